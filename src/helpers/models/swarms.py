@@ -1,0 +1,166 @@
+"""Swarm optimisers as Optuna samplers.
+
+    sampler = ChameleonSampler(agents=6, iterations=5, seed=0)
+    optuna.create_study(sampler=sampler).optimize(objective, n_trials=sampler.budget)
+
+Trial k is agent k % agents in iteration k // agents. The swarm is rebuilt from the seed and the study's trials, so a
+stored study resumes exactly. It flies in a unit cube with one axis per parameter; a new swarm only defines `move`.
+"""
+
+import zlib
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import BaseSampler
+from optuna.search_space import intersection_search_space
+from optuna.study import Study, StudyDirection
+from optuna.trial import FrozenTrial, TrialState
+
+Space = dict[str, BaseDistribution]
+Outcome = tuple[dict[str, Any], float]  # a trial's parameters and loss
+
+
+@dataclass(frozen=True)
+class Swarm:
+    """One row per agent. Lower losses are better, and a trial without a result has an infinite one."""
+
+    positions: np.ndarray
+    velocities: np.ndarray
+    losses: np.ndarray
+    own_best: np.ndarray
+    own_best_losses: np.ndarray
+
+    @property
+    def best(self) -> np.ndarray:
+        return self.own_best[self.own_best_losses.argmin()]
+
+    def moved(self, positions: np.ndarray, velocities: np.ndarray, losses: np.ndarray) -> "Swarm":
+        better = losses <= self.own_best_losses
+        own_best = np.where(better[:, None], positions, self.own_best)
+        return Swarm(positions, velocities, losses, own_best, np.minimum(losses, self.own_best_losses))
+
+
+class SwarmSampler(BaseSampler):
+    """`iterations` counts the first, which is uniformly random. Parameters that only some trials have stay random."""
+
+    def __init__(self, agents: int, iterations: int, seed: int = 0) -> None:
+        for name, value, least in (("agents", agents, 2), ("iterations", iterations, 1), ("seed", seed, 0)):
+            if not isinstance(value, int | np.integer) or value < least:
+                raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
+        self.agents, self.iterations, self.seed = agents, iterations, seed
+        self._latest: tuple[Space, list[Outcome], Swarm] | None = None  # only saves replaying from the start
+
+    @property
+    def budget(self) -> int:
+        """The number of trials that the swarm's schedule is made for."""
+        return self.agents * self.iterations
+
+    @abstractmethod
+    def move(self, swarm: Swarm, iteration: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The next positions and velocities. `iteration` counts from 1, and positions are clipped afterwards."""
+
+    def infer_relative_search_space(self, study: Study, trial: FrozenTrial) -> Space:
+        if len(study.directions) > 1:
+            raise ValueError("a swarm searches for one objective")
+        space = intersection_search_space(self._earlier_iterations(study, trial))
+        return {name: distribution for name, distribution in space.items() if not distribution.single()}
+
+    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Space) -> dict[str, Any]:
+        if not search_space:
+            return {}
+        sign = -1 if study.direction == StudyDirection.MAXIMIZE else 1
+        history = [(earlier.params, _loss(earlier, sign)) for earlier in self._earlier_iterations(study, trial)]
+        iteration, agent = divmod(trial.number, self.agents)
+        positions, _ = self._plan(self._replay(search_space, history), iteration)
+        return {name: _decode(search_space[name], unit) for name, unit in zip(search_space, positions[agent])}
+
+    def sample_independent(
+        self, study: Study, trial: FrozenTrial, param_name: str, param_distribution: BaseDistribution
+    ) -> Any:
+        return _decode(param_distribution, self._draw(trial.number, param_name))
+
+    def _earlier_iterations(self, study: Study, trial: FrozenTrial) -> list[FrozenTrial]:
+        return study.get_trials(deepcopy=False)[: trial.number - trial.number % self.agents]
+
+    def _draw(self, number: int, name: str) -> float:
+        return np.random.default_rng([self.seed, 0, number, zlib.crc32(name.encode())]).random()
+
+    def _plan(self, swarm: Swarm, iteration: int) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self.seed, iteration])
+        positions, velocities = self.move(swarm, min(iteration, self.iterations), rng)
+        return positions.clip(0, 1), velocities
+
+    def _replay(self, space: Space, history: list[Outcome]) -> Swarm:
+        latest = self._latest
+        if latest and latest[0] == space and latest[1] == history[: len(latest[1])]:
+            done, swarm = len(latest[1]), latest[2]
+        else:
+            start = np.array([[self._draw(agent, name) for name in space] for agent in range(self.agents)])
+            positions, losses = _observe(space, start, history[: self.agents])
+            done, swarm = self.agents, Swarm(positions, np.zeros_like(positions), losses, positions, losses)
+        for number in range(done, len(history), self.agents):
+            planned, velocities = self._plan(swarm, number // self.agents)
+            positions, losses = _observe(space, planned, history[number : number + self.agents])
+            swarm = swarm.moved(positions, velocities, losses)
+        self._latest = space, history, swarm
+        return swarm
+
+
+class ChameleonSampler(SwarmSampler):
+    """The Chameleon Swarm Algorithm (Braik 2021), with the constants of the author's first program.
+
+    As in that program, the eyes do not turn. Velocities start at zero, and the tongue's acceleration uses t + 1 for t,
+    which would otherwise divide by zero.
+    """
+
+    def move(self, swarm: Swarm, iteration: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        x, own, best, progress = swarm.positions, swarm.own_best, swarm.best, iteration / self.iterations
+        r = rng.random((6, *x.shape))
+        hunt = 0.25 * r[0] * (own - best) + 1.5 * r[1] * (best - x)
+        jump = np.exp(-((3.5 * progress) ** 3)) * (2 * r[2] - 1)
+        x = x + np.where(r[3] < 0.1, jump, hunt)
+
+        inertia = (1 - progress) ** np.sqrt(progress)
+        velocities = inertia * swarm.velocities + 1.75 * r[4] * (best - x) + 1.75 * r[5] * (own - x)
+        acceleration = 2590 * (1 - 1 / (iteration + 1))
+        return x + (velocities**2 - swarm.velocities**2) / (2 * acceleration), velocities
+
+
+def _loss(trial: FrozenTrial, sign: int) -> float:
+    return sign * trial.value if trial.state == TrialState.COMPLETE and trial.value is not None else np.inf
+
+
+def _observe(space: Space, planned: np.ndarray, outcomes: list[Outcome]) -> tuple[np.ndarray, np.ndarray]:
+    """Where the agents went and their losses. An enqueued trial is not where the plan put it."""
+    positions = planned.copy()
+    for position, (params, _) in zip(positions, outcomes):
+        for axis, (name, distribution) in enumerate(space.items()):
+            if name in params and params[name] != _decode(distribution, position[axis]):
+                position[axis] = _encode(distribution, params[name])
+    return positions, np.array([loss for _, loss in outcomes])
+
+
+def _axis(distribution: FloatDistribution | IntDistribution) -> np.ndarray:
+    """The ends of a parameter's axis. Half a step past each end gives the end values their fair share."""
+    ends = np.array([distribution.low, distribution.high]) + np.array([-0.5, 0.5]) * (distribution.step or 0)
+    return np.log(ends) if distribution.log else ends
+
+
+def _decode(distribution: Any, unit: float) -> Any:
+    if isinstance(distribution, CategoricalDistribution):
+        return distribution.choices[min(int(unit * len(distribution.choices)), len(distribution.choices) - 1)]
+    low, high = _axis(distribution)
+    value = low + unit * (high - low)
+    value = np.exp(value) if distribution.log else value
+    if distribution.step:
+        value = distribution.low + round((value - distribution.low) / distribution.step) * distribution.step
+    return distribution.to_external_repr(float(min(max(value, distribution.low), distribution.high)))
+
+
+def _encode(distribution: Any, value: Any) -> float:
+    if isinstance(distribution, CategoricalDistribution):
+        return (distribution.to_internal_repr(value) + 0.5) / len(distribution.choices)
+    return float(np.interp(np.log(value) if distribution.log else value, _axis(distribution), [0, 1]))
