@@ -1,0 +1,89 @@
+"""The `airstudy` command. Heavy libraries load inside the commands, so that help is quick."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def main() -> None:
+    """Test air-quality forecasting methods fairly on monitoring data."""
+    if local := os.environ.get("AIRSTUDY_DATA"):  # JupyterLab's kernels start in another folder
+        os.environ["AIRSTUDY_DATA"] = str(Path(local).expanduser().resolve())
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"airstudy: {message}", file=sys.stderr)
+    raise typer.Exit(1)
+
+
+def _pairs(words: list[str]) -> dict[str, object]:
+    """`-p NAME VALUE`, any number of times. A value is read as YAML, so numbers and lists keep their type."""
+    import yaml
+
+    if len(words) % 3 or set(words[::3]) - {"-p"}:
+        _fail(f"can't understand {' '.join(words)!r}: see airstudy run --help")
+    try:
+        return {name: yaml.safe_load(value) for name, value in zip(words[1::3], words[2::3])}
+    except yaml.YAMLError as error:
+        _fail(f"a value after -p is not YAML: {error}")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def run(
+    context: typer.Context,
+    study: Annotated[str, typer.Argument(help="A built-in name, a study file, or a data file, folder or zip.")],
+    profile: Annotated[str | None, typer.Option(help="quick, standard or paper.")] = None,
+    only: Annotated[str, typer.Option(help="Notebooks by number, such as 03,13.")] = "",
+    out: Annotated[Path | None, typer.Option(help="The output folder. Default: out/STUDY.")] = None,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes that fit models. Default: one a core.")] = None,
+) -> None:
+    """Run a study's notebooks and publish them as HTML. Add -p NAME VALUE to set a notebook's parameter."""
+    import filelock
+
+    from helpers.data.project import StudyError
+    from helpers.evaluation.run import Run, output_folder
+    from helpers.report.batch import run_notebooks
+    from helpers.report.catalogue import choose
+
+    extra = _pairs(context.args)
+    if workers:
+        os.environ["AIRSTUDY_WORKERS"] = str(workers)
+    try:
+        named = [word.strip() for word in only.split(",") if word.strip()]
+        choose(named)
+        out = output_folder(study, profile, out)
+        with filelock.FileLock(out / ".cache" / "airstudy" / "lock", timeout=0):
+            current = Run(study, profile, out)
+            failures = run_notebooks(current, study, choose(named or current.study.settings.notebooks), extra)
+    except filelock.Timeout:
+        _fail(f"another run is writing to {out}: wait for it, or choose another --out")
+    except (StudyError, OSError) as error:
+        _fail(str(error))
+    if failures:
+        _fail("\n".join(failures))
+    print(f"Open {current.out / 'index.html'}")
+
+
+@app.command()
+def lab() -> None:
+    """Open the notebooks in JupyterLab."""
+    from helpers.data.project import NOTEBOOKS
+
+    raise typer.Exit(subprocess.call([sys.executable, "-m", "jupyterlab", "--notebook-dir", NOTEBOOKS]))
+
+
+@app.command()
+def test() -> None:
+    """Lint, check types and run the tests, in a checkout."""
+    from helpers.data.project import ROOT
+
+    for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest"]):
+        if status := subprocess.call([sys.executable, "-m", *check], cwd=ROOT):
+            raise typer.Exit(status)

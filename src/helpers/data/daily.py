@@ -1,0 +1,59 @@
+"""Daily values from hourly ones, under the completeness rules of GB 3095 and HJ 663."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
+
+from helpers.data.aqi import daily_aqi
+from helpers.data.record import make_record, names
+from helpers.data.variables import POLLUTANTS, VARIABLES
+from helpers.data.weather import wind_direction
+
+HOURS_NEEDED = 20
+
+
+def _mean(values: np.ndarray, needed: int, axis: int) -> np.ndarray:
+    count = np.isfinite(values).sum(axis)
+    return np.where(count >= needed, np.nansum(values, axis) / np.maximum(count, 1), np.nan)
+
+
+def _maximum_8_hour_mean(hours: np.ndarray) -> np.ndarray:
+    """Needs 14 of the day's 17 windows, each with 6 hours; fewer will do if the limit was exceeded."""
+    means = _mean(sliding_window_view(hours, 8, axis=1), 6, axis=-1)
+    highest = np.fmax.reduce(means, axis=1)
+    return np.where((np.isfinite(means).sum(1) >= 14) | (highest > VARIABLES["O3"].daily_limit), highest, np.nan)
+
+
+def _statistic(hours: np.ndarray, statistic: str) -> np.ndarray:
+    """Reduce day × hour × site to day × site."""
+    if statistic == "maximum 8-hour mean":
+        return _maximum_8_hour_mean(hours)
+    mean = _mean(hours, HOURS_NEEDED, axis=1)
+    reduce = {"maximum": np.fmax.reduce, "minimum": np.fmin.reduce, "total": np.nansum}.get(statistic)
+    return np.where(np.isnan(mean), np.nan, reduce(hours, axis=1)) if reduce else mean
+
+
+def to_daily(record: xr.DataArray, standard: str = "HJ633-2012") -> xr.DataArray:
+    """The record by calendar day, with the weather's extremes added. A daily record is returned as it is."""
+    if record.step == "day":
+        return record
+    times = record.indexes["time"]
+    days = pd.date_range(times[0].normalize(), times[-1].normalize())
+    padded = np.pad(record.to_numpy(), [(times[0].hour, 23 - times[-1].hour), (0, 0), (0, 0)], constant_values=np.nan)
+    if times[-1].hour < 23:  # the last day isn't over, however many hours it has
+        padded[-24:] = np.nan
+    hours = dict(zip(names(record), np.moveaxis(padded.reshape(len(days), 24, *record.shape[1:]), -1, 0)))
+    hours |= {name: hours[name[:-4]] for name in VARIABLES if name[-4:] in ("_max", "_min") and name[:-4] in hours}
+    daily = {name: _statistic(hours[name], VARIABLES[name].daily if name in VARIABLES else "mean") for name in hours}
+    statistics = {}
+    if "wind_direction" in daily:
+        daily["wind_direction"] = wind_direction(daily["wind_east"], daily["wind_north"])
+    if "AQI" in daily and (pollutants := [name for name in POLLUTANTS if name in daily]):
+        index = daily_aqi(pd.DataFrame({name: daily[name].ravel() for name in pollutants}), standard)["aqi"]
+        daily["AQI"] = index.to_numpy().reshape(len(days), -1)
+    elif "AQI" in daily:
+        statistics["AQI"] = "mean of hourly indices"
+    values = np.stack(list(daily.values()), axis=-1)
+    result = make_record(values, days, names(record, "site"), list(daily), "day", statistics)
+    return result.assign_coords(longitude=record["longitude"], latitude=record["latitude"])

@@ -1,0 +1,102 @@
+"""Study files: what to read, what to forecast, and where the test period starts."""
+
+import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+
+from helpers.data.layouts import Layout
+from helpers.data.project import DATA, StudyError
+from helpers.data.variables import AIR, VARIABLES, variable_named
+
+OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Paper = Literal["nai", "csst", "vmd", "msfrpm", "boclt"]
+
+
+class Simulate(BaseModel):
+    """The size of a simulated network."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    seed: int = 0
+    days: int = Field(1096, ge=30, le=7305)
+    sites: int = Field(6, ge=1, le=2000)
+
+
+class Settings(BaseModel):
+    """The keys of a study file, as docs/studies.md describes them."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    title: str = ""
+    credit: str = ""
+    files: Annotated[list[str], OneOrMore] = []
+    datasets: Annotated[list[str], OneOrMore] = []
+    simulate: Simulate | None = None
+    layouts: list[Layout] = []
+    units: dict[str, str] = {}
+    encoding: Annotated[list[str], OneOrMore] = ["utf_8", "gb18030", "utf_16", "cp1252"]
+    day_first: bool | None = None
+    rename_sites: dict[str, str] = {}
+    sites: Annotated[list[str], OneOrMore] = []
+    coordinates: dict[str, tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=-90, le=90)]]] = {}
+    target: Annotated[list[str], OneOrMore] = []
+    aqi_standard: Literal["HJ633-2012", "HJ633-2026"] = "HJ633-2012"
+    notebooks: Annotated[list[int], OneOrMore] = []
+    papers: Annotated[list[Paper], OneOrMore] = []
+    issue_hour: int = Field(23, ge=0, le=23)
+    validation_from: datetime.date | None = None
+    test_from: datetime.date | None = None
+    until: datetime.date | None = None
+
+    @field_validator("target")
+    @classmethod
+    def _targets(cls, given: list[str]) -> list[str]:
+        return list(dict.fromkeys(_variable(name, AIR) for name in given))
+
+    @field_validator("units")
+    @classmethod
+    def _units(cls, given: dict[str, str]) -> dict[str, str]:
+        return {_variable(name, VARIABLES): unit for name, unit in given.items()}
+
+    def wants(self, site: str) -> bool:
+        """Whether a site, as a file names it, is in the study."""
+        return not self.sites or self.rename_sites.get(site, site) in self.sites
+
+
+def _variable(text: str, choices: dict) -> str:
+    if (name := variable_named(text)) is None or name not in choices:
+        raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+    return name
+
+
+def built_in() -> dict[str, Path]:
+    """The built-in study files, by name."""
+    return {path.stem: path for path in sorted((DATA / "studies").glob("*.yml"))}
+
+
+def locate(study: str | Path) -> Path:
+    """The study file, data file, folder or zip that `study` names."""
+    path = built_in().get(str(study), Path(study).expanduser().resolve())
+    if not path.exists():
+        raise StudyError(f"{study} is neither a file or folder nor a built-in study ({', '.join(built_in())})")
+    return path
+
+
+def read_settings(path: Path) -> Settings:
+    """The settings in a study file, or the defaults for a data file."""
+    if path.suffix.lower() not in (".yml", ".yaml"):
+        return Settings(files=[path.name])
+    try:
+        settings = Settings.model_validate(yaml.safe_load(path.read_bytes()) or {})
+    except (yaml.YAMLError, ValueError) as error:
+        faults = [str(error)]
+        if isinstance(error, ValidationError):
+            words = {"extra_forbidden": "unknown key"}
+            faults = [f"{'.'.join(map(str, e['loc']))}: {words.get(e['type'], e['msg'])}" for e in error.errors()]
+        raise StudyError(f"{path}: {'; '.join(faults)}") from error
+    if bool(settings.files or settings.datasets) == bool(settings.simulate):
+        raise StudyError(f"{path}: name the data with `files`, or use `simulate`, but not both")
+    return settings

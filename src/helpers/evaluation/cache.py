@@ -1,0 +1,54 @@
+"""Files that are whole or absent, and a cache made of them."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from helpers.evaluation.fingerprint import fingerprint
+
+T = TypeVar("T")
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with atomically(path) as temporary:
+        temporary.write_bytes(text.encode(encoding))
+
+
+class Cache:
+    """Pickles in a folder, each under a fingerprint. Deleting the folder costs only time."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def __contains__(self, key: str) -> bool:
+        return (self.folder / key).exists()
+
+    def __getitem__(self, key: str) -> Any:
+        return cloudpickle.loads((self.folder / key).read_bytes())
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        with atomically(self.folder / key) as temporary:
+            temporary.write_bytes(cloudpickle.dumps(value))
+
+    def remember(self, depends_on: Any, compute: Callable[[], T]) -> T:
+        """`compute()`, unless it has already run for the same `depends_on`."""
+        if (key := fingerprint(depends_on)) in self:
+            return self[key]
+        self[key] = value = compute()
+        return value

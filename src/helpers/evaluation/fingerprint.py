@@ -1,0 +1,131 @@
+"""Cache keys that change whenever the data, the settings or the code behind a result does."""
+
+import ast
+import dataclasses
+import hashlib
+import importlib.metadata
+import inspect
+import sys
+import types
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+import xarray as xr
+
+PACKAGE = Path(__file__).resolve().parents[1]
+LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "lightgbm", "xgboost", "torch", "optuna")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """The libraries that decide a result."""
+    return {"python": sys.version.split()[0]} | {name: importlib.metadata.version(name) for name in LIBRARIES}
+
+
+def _file(module: str) -> Path | None:
+    base = PACKAGE.parent.joinpath(*module.split("."))
+    return next((path for path in (base.with_suffix(".py"), base / "__init__.py") if path.is_file()), None)
+
+
+@cache
+def _parsed(path: Path) -> tuple[str, list[str]]:
+    """A module's code without its comments and layout, and the project's modules that it imports."""
+    tree = ast.parse(path.read_bytes())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.module]
+    modules = [f"{node.module}{end}" for node in imports for end in ("", *(f".{name.name}" for name in node.names))]
+    modules += [name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names]
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:]
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest(), [name for name in modules if name.startswith("helpers")]
+
+
+def _module(name: str, seen: set) -> Iterator[str]:
+    """A project module with all that it imports; a library by its version; a user's own module by its text."""
+    if name in seen:
+        return
+    seen.add(name)
+    if name.startswith("helpers"):
+        if path := _file(name):
+            code, imports = _parsed(path)
+            yield code
+            for other in imports:
+                yield from _module(other, seen)
+    elif _is_library(name):
+        yield f"{name} {getattr(sys.modules[name.partition('.')[0]], '__version__', '')}"
+    else:
+        yield from _parts({k: v for k, v in vars(sys.modules[name]).items() if not k.startswith("__")}, seen)
+
+
+def _is_library(module: str) -> bool:
+    top = module.partition(".")[0]
+    return top in sys.stdlib_module_names or "-packages" in (getattr(sys.modules.get(top), "__file__", None) or "")
+
+
+def _code(code: types.CodeType, scope: dict, seen: set) -> Iterator[str]:
+    yield f"{code.co_code.hex()} {code.co_names}"
+    for constant in code.co_consts:
+        yield from _code(constant, scope, seen) if isinstance(constant, types.CodeType) else _parts(constant, seen)
+    yield from _parts([scope[name] for name in code.co_names if name in scope], seen)
+
+
+def _definition(thing: Any, seen: set) -> Iterator[str]:
+    """A class or function. One that a notebook defines is followed through everything that it refers to."""
+    module = thing.__module__ or "builtins"
+    yield f"{module}.{thing.__qualname__}"
+    if thing in seen:
+        return
+    seen.add(thing)
+    outside = module.startswith("helpers") or _is_library(module)
+    if outside:
+        yield from _module(module, seen)
+    if inspect.isfunction(thing):
+        if not outside:
+            yield from _code(thing.__code__, thing.__globals__, seen)
+        if not _is_library(module):
+            cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+            yield from _parts([cells, thing.__defaults__, thing.__kwdefaults__], seen)
+    elif not outside:
+        members = {name: getattr(value, "fget", value) for name, value in vars(thing).items()}
+        own = {name: getattr(value, "__func__", value) for name, value in members.items() if name != "_abc_impl"}
+        generated = dataclasses.is_dataclass(thing)
+        kept = {n: v for n, v in own.items() if not n.startswith("__") or (inspect.isfunction(v) and not generated)}
+        yield from _parts([thing.__bases__, kept, own.get("__post_init__"), own.get("__call__")], seen)
+
+
+def _parts(thing: Any, seen: set) -> Iterator[str]:
+    if thing is None or isinstance(thing, str | int | float | bytes):
+        yield repr(thing)
+    elif isinstance(thing, list | tuple | set | frozenset | dict):
+        yield f"{type(thing).__name__} {len(thing)}"
+        items = thing.items() if isinstance(thing, dict) else thing
+        for item in sorted(items, key=repr) if isinstance(thing, set | frozenset) else items:
+            yield from _parts(item, seen)
+    elif isinstance(thing, np.ndarray):
+        data = repr(thing.tolist()).encode() if thing.dtype == object else np.ascontiguousarray(thing).tobytes()
+        yield f"{thing.shape} {thing.dtype} {hashlib.sha256(data).hexdigest()}"
+    elif isinstance(thing, xr.DataArray):
+        yield from _parts([thing.to_numpy(), {name: thing[name].to_numpy() for name in sorted(thing.coords)}], seen)
+    elif inspect.ismodule(thing):
+        yield from _module(thing.__name__, seen)
+    elif inspect.isclass(thing) or inspect.isfunction(thing):
+        yield from _definition(thing, seen)
+    elif isinstance(thing, partial):
+        yield from _parts([thing.func, thing.args, thing.keywords], seen)
+    elif hasattr(thing, "__wrapped__"):  # compiled by numba, or memoised
+        yield from _parts(thing.__wrapped__, seen)
+    elif _is_library(type(thing).__module__):
+        yield joblib.hash(thing)
+    elif id(thing) not in seen:
+        seen.add(id(thing))
+        yield from _parts([type(thing), vars(thing)], seen)
+
+
+def fingerprint(*things: Any, with_versions: bool = True) -> str:
+    """A short key for these values, objects, classes and functions."""
+    parts = _parts([with_versions and versions(), things], set())
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:24]

@@ -1,0 +1,99 @@
+"""Scores of a table of cases, and their intervals by block bootstrap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from helpers.evaluation.runner import KEYS
+
+RESAMPLES = 1000
+
+
+def _terms(cases: pd.DataFrame) -> pd.DataFrame:
+    """Every score is a function of these columns' sums."""
+    observed = cases["observed"].to_numpy()
+    error, centred = cases["forecast"].to_numpy() - observed, observed - observed.mean()
+    terms = {
+        "n": np.ones(len(cases)),
+        "error": error,
+        "absolute": np.abs(error),
+        "squared": error**2,
+        "positive": (observed > 0).astype(float),
+        "relative": np.abs(error) / np.where(observed > 0, observed, np.inf),
+        "observed": centred,
+        "observed_squared": centred**2,
+        "persistence": np.abs(cases["persistence"].to_numpy() - observed),
+    }
+    return pd.DataFrame(terms, cases.index)
+
+
+def _from_sums(sums: pd.DataFrame) -> pd.DataFrame:
+    """A score whose denominator is zero, such as R² of a constant series, is NaN."""
+    n = sums["n"]
+    variation = sums["observed_squared"] - sums["observed"] ** 2 / n
+    return pd.DataFrame(
+        {
+            "n": n.astype(int),
+            "mae": sums["absolute"] / n,
+            "rmse": np.sqrt(sums["squared"] / n),
+            "r2": 1 - sums["squared"] / variation.where(variation > 1e-12 * sums["observed_squared"]),
+            "mape": 100 * sums["relative"] / sums["positive"],
+            "skill": 1 - sums["absolute"] / sums["persistence"].where(sums["persistence"] > 0),
+            "bias": sums["error"] / n,
+        }
+    )
+
+
+def scores(cases: pd.DataFrame, by: str | Sequence[str] = "model") -> pd.DataFrame:
+    """`n, mae, rmse, r2, mape, skill, bias` for each group. MAPE is in per cent, of the values above zero."""
+    groups = [cases[name] for name in ([by] if isinstance(by, str) else by)]
+    return _from_sums(_terms(cases).groupby(groups, observed=True).sum())
+
+
+def daily_sums(cases: pd.DataFrame) -> pd.DataFrame:
+    """One model's errors, summed over sites, leads and each day's origins. Sites are never treated as independent."""
+    return _terms(cases).groupby(cases["origin"].to_numpy().astype("datetime64[D]")).sum()
+
+
+def overlap_days(cases: pd.DataFrame) -> int:
+    """How many days' forecasts cover the same time."""
+    return int(np.ceil((cases["time"] - cases["origin"]).max() / pd.Timedelta(days=1)))
+
+
+def block_length(days: int, overlap: int = 1) -> int:
+    """The days over which errors are taken to depend on each other: their overlap, plus the cube root of their number."""
+    return max(1, min(overlap - 1 + round(days ** (1 / 3)), days // 2))
+
+
+def resample_counts(days: int, overlap: int = 1) -> np.ndarray:
+    """How often each day appears in each circular block resample: resample × day. The same `days` gives the same draws."""
+    block = block_length(days, overlap)
+    starts = np.random.default_rng(0).integers(days, size=(RESAMPLES, -(-days // block), 1))
+    drawn = ((starts + np.arange(block)) % days).reshape(RESAMPLES, -1)[:, :days]
+    return np.bincount((drawn + days * np.arange(RESAMPLES)[:, None]).ravel(), minlength=RESAMPLES * days).reshape(
+        -1, days
+    )
+
+
+def bootstrap(cases: pd.DataFrame) -> pd.DataFrame:
+    """The scores of one model's cases in each resample. Models with the same cases get the same resamples."""
+    sums = daily_sums(cases)
+    counts = resample_counts(len(sums), overlap_days(cases))
+    return _from_sums(pd.DataFrame(counts @ sums.to_numpy(), columns=sums.columns))
+
+
+def interval(draws: pd.Series | np.ndarray) -> tuple[float, float]:
+    """The central 95% of bootstrap draws."""
+    low, high = pd.Series(draws).quantile([0.025, 0.975])
+    return low, high
+
+
+def scores_with_intervals(cases: pd.DataFrame, by: str | Sequence[str] = tuple(KEYS)) -> pd.DataFrame:
+    """`scores`, with `_low` and `_high` ends of the 95% intervals of MAE, R², skill and bias."""
+    table, ends = scores(cases, by), []
+    for _, group in cases.groupby(list(table.index.names), observed=True):
+        draws = bootstrap(group)
+        pairs = {name: interval(draws[name]) for name in ("mae", "r2", "skill", "bias")}
+        ends.append({f"{name}_{end}": v for name, pair in pairs.items() for end, v in zip(("low", "high"), pair)})
+    return table.join(pd.DataFrame(ends, table.index))

@@ -1,0 +1,134 @@
+"""An output folder's results: for each notebook, its predictions and one JSON file of what it found."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from helpers.data.project import DATA, StudyError
+from helpers.evaluation.cache import atomically, write_text
+from helpers.evaluation.runner import KEYS
+from helpers.evaluation.scores import daily_sums, overlap_days, scores_with_intervals
+from helpers.evaluation.significance import LEVEL, compare_losses
+from helpers.evaluation.tasks import PROTOCOLS, TASKS
+from helpers.evaluation.verdicts import Verdict
+
+FORMAT = 1
+COLUMNS = [*KEYS, "site", "origin", "lead", "time", "observed", "forecast", "q10", "q90"]
+SCORES = [*KEYS, "n", "mae", "rmse", "r2", "mape", "skill", "bias", "skill_low", "skill_high", "r2_low", "r2_high"]
+WRITTEN = ("index.html", "scores.csv", "claims.csv", "methods.md", "run.json", "predictions", "results", "tables")
+
+
+@dataclass
+class Findings:
+    """What one notebook found, under the `key` of the data and settings that it used."""
+
+    notebook: str
+    key: str
+    format: int = FORMAT
+    status: str = "unfinished"  # or finished, not supported, failed
+    reason: str = ""
+    results: list[dict] = field(default_factory=list)
+    claims: list[dict] = field(default_factory=list)
+    assumptions: dict[str, dict[str, str]] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)  # that it wrote, relative to the output folder
+    usage: dict = field(default_factory=dict)
+
+
+class Store:
+    """The results in `out` that were made from this data with these settings. Any others are set aside."""
+
+    def __init__(self, out: Path, key: str) -> None:
+        self.out, self.key = out, key
+        for findings in self._all():
+            if findings.key != key:
+                for name in [*findings.files, f"results/{findings.notebook}.json"]:
+                    if path := self._own(name):
+                        aside = out / "superseded" / findings.key / name
+                        aside.parent.mkdir(parents=True, exist_ok=True)
+                        path.replace(aside)
+
+    @staticmethod
+    def claim_folder(out: Path) -> None:
+        """Make `out` an output folder, unless that would overwrite someone else's files."""
+        ours = (out / ".cache" / "airstudy").exists() or (
+            (out / "run.json").is_file() and b'"airstudy"' in (out / "run.json").read_bytes()
+        )
+        if out.is_file() or (not ours and any((out / name).exists() for name in (*WRITTEN, "figures", "executed"))):
+            raise StudyError(f"{out} holds files that airstudy didn't write: choose another output folder")
+        write_text(out / ".cache" / "airstudy" / ".gitignore", "*\n")
+
+    def _own(self, name: str) -> Path | None:
+        path = self.out / name
+        return path if path.is_file() and path.resolve().is_relative_to(self.out.resolve()) else None
+
+    def _all(self) -> list[Findings]:
+        stored = [json.loads(path.read_bytes()) for path in sorted(self.out.glob("results/[!.]*.json"))]
+        if any(each["format"] > FORMAT for each in stored):
+            raise StudyError(f"{self.out} was written by a newer airstudy: upgrade, or choose another output folder")
+        return [Findings(**each) for each in stored]
+
+    def findings(self) -> dict[str, Findings]:
+        return {each.notebook: each for each in self._all() if each.key == self.key}
+
+    def write(self, findings: Findings) -> None:
+        write_text(self.out / "results" / f"{findings.notebook}.json", json.dumps(asdict(findings), ensure_ascii=False))
+
+    def begin(self, notebook: str) -> Findings:
+        """Remove what the notebook wrote last time, so that nothing outlives the cell that made it."""
+        earlier, findings = self.findings().get(notebook), Findings(notebook, self.key)
+        self.write(findings)
+        for name in earlier.files if earlier else []:
+            if path := self._own(name):
+                path.unlink()
+        return findings
+
+    def save(self, findings: Findings, cases: pd.DataFrame, inputs: str) -> None:
+        """Keep one (task, protocol, model, variable) as this notebook's."""
+        row = scores_with_intervals(cases).reset_index().iloc[0].to_dict()
+        name = hashlib.sha256(repr([row[key] for key in KEYS]).encode()).hexdigest()[:16]
+        file = f"predictions/{name}.parquet"
+        for other in self.findings().values():
+            if other.notebook != findings.notebook and file in other.files:
+                raise StudyError(f"{other.notebook} already wrote {row['model']} on {row['task']}: choose another name")
+        if file not in findings.files:
+            findings.files.append(file)
+            self.write(findings)
+        with atomically(self.out / file) as temporary:
+            cases[COLUMNS].astype(dict.fromkeys([*KEYS, "site"], str)).to_parquet(temporary, index=False)
+        row |= {"inputs": inputs, "notebook": findings.notebook, "file": file, "overlap": overlap_days(cases)}
+        row["daily_error"] = daily_sums(cases)["absolute"].tolist()
+        findings.results = [*(result for result in findings.results if result["file"] != file), row]
+        self.write(findings)
+
+    def results(self) -> pd.DataFrame:
+        """A row for each saved result, the design's tasks first, and within a task by MAE."""
+        rows = [result for findings in self.findings().values() for result in findings.results]
+        place = {name: number for number, name in enumerate([*TASKS, *PROTOCOLS])}
+        rows.sort(key=lambda r: (place.get(r["task"], 99), r["task"], place[r["protocol"]], r["variable"], r["mae"]))
+        return pd.DataFrame(rows, columns=[*SCORES, "inputs", "notebook", "file", "overlap", "daily_error"])
+
+    def ranking(self) -> pd.DataFrame:
+        """The operational results of the four tasks. `tied` marks those that can't be told from the best."""
+        results = self.results()
+        ranked = results[results["task"].isin(TASKS) & (results["protocol"] == "operational")].assign(p=1.0, tied=False)
+        for _, group in ranked.groupby(["task", "variable"]):
+            losses = pd.DataFrame(dict(zip(group["model"], group["daily_error"])))
+            tests = compare_losses(losses, group["model"].iloc[0], group["overlap"].iloc[0])
+            ranked.loc[group.index[1:], "p"] = tests["p"].to_numpy()
+            ranked.loc[group.index[1:], "tied"] = tests["p"].to_numpy() >= LEVEL
+        return ranked
+
+    def claims(self) -> pd.DataFrame:
+        """Every published claim, with its verdicts. One that no notebook has judged is not testable in this run."""
+        judged = [claim | {"notebook": each.notebook} for each in self.findings().values() for claim in each.claims]
+        verdicts = pd.DataFrame(judged, columns=["id", "protocol", "verdict", "measured", "notebook"], dtype=str)
+        absent = {"protocol": "operational", "verdict": Verdict.NOT_TESTABLE.value, "notebook": ""}
+        absent["measured"] = "No notebook in this run tests it."
+        return published_claims().merge(verdicts, "left", on="id").fillna(absent)
+
+
+def published_claims() -> pd.DataFrame:
+    return pd.read_csv(DATA / "claims.csv")

@@ -1,0 +1,141 @@
+"""The learning baselines, ridge and LightGBM: one model for all sites."""
+
+from collections.abc import Iterator
+
+import lightgbm
+import numpy as np
+from sklearn import linear_model
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from helpers.models.base import Model
+from helpers.models.features import lead_features, mae, origin_features, recent_level, root
+from helpers.models.windows import Examples, Windows
+
+SHIFTS = (1, 2, 3, 4, 6)  # hours by which a daily task's days are moved, to make more examples
+
+
+def _varied(examples: Examples, rows: int, seed: int) -> Iterator[Examples]:
+    """At most `rows` site-origins. If there is room, a daily task also learns from days that end a little earlier."""
+    origins = rows // len(examples.sites)
+    yield examples.sample(origins, seed)
+    if examples.step != examples.finest_step:
+        yield from map(examples.shifted, SHIFTS[: max(0, origins // len(examples) - 1)])
+
+
+def _seasonal(examples: Examples) -> bool:
+    """The day of the year only helps a model that has seen each season more than once."""
+    return (examples.origins[-1] - examples.origins[0]).days > 500
+
+
+class Ridge(Model):
+    """A linear model of the change in the square root, with its own coefficients for each lead."""
+
+    name = "ridge"
+    inputs = "every variable, at the site and over the network"
+    uses_hours = True
+    PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1)  # for each training row
+
+    def _inputs(self, windows: Windows) -> np.ndarray:
+        first_lead = lead_features(windows, self.seasonal)[:, :, 0]
+        features = np.concatenate([origin_features(windows), first_lead], axis=-1)
+        return features.reshape(-1, features.shape[-1]).astype(float)
+
+    def _rows(self, examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+        parts = list(_varied(examples, self.budget.rows // 3, self.seed))
+        change = np.concatenate([(root(part.truth()) - root(part.past(1))).reshape(-1, part.leads) for part in parts])
+        used = np.isfinite(change).mean(axis=1) > 0.5
+        change = change[used]
+        # One solve serves every lead, so a row's few unmeasured leads take the mean of its others.
+        change = np.where(np.isnan(change), np.nanmean(change, axis=1, keepdims=True), change)
+        return np.concatenate([self._inputs(part) for part in parts])[used], change
+
+    def _scale(self, inputs: np.ndarray) -> np.ndarray:
+        self.scaling: Pipeline = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+        return self.scaling.fit_transform(inputs)
+
+    def fit(self, train: Examples, validation: Examples) -> None:
+        self.seasonal = _seasonal(train + validation)
+        inputs, change = self._rows(train)
+        inputs, errors = self._scale(inputs), {}
+        check = validation.sample(self.budget.rows // 20 // len(train.sites))
+        for penalty in self.PENALTIES:
+            self.regression = linear_model.Ridge(penalty * len(inputs)).fit(inputs, change)
+            errors[penalty] = mae(self.predict(check), check.truth())
+        self.chosen = min(errors, key=errors.__getitem__)
+        inputs, change = self._rows(train + validation)
+        self.regression = linear_model.Ridge(self.chosen * len(inputs)).fit(self._scale(inputs), change)
+
+    def predict(self, windows: Windows) -> np.ndarray:
+        change = self.regression.predict(self.scaling.transform(self._inputs(windows))).reshape(windows.shape)
+        return np.maximum(root(windows.past(1)) + change, 0) ** 2
+
+
+class LightGBM(Model):
+    """Boosted trees for all sites and leads, on the square root's departure from a simple forecast."""
+
+    name = "lightgbm"
+    inputs = "every variable, at the site and over the network"
+    uses_hours = True
+    SETTINGS = {
+        "objective": "huber",
+        "alpha": 0.5,  # Huber's threshold, in standard deviations of the target
+        "extra_trees": True,
+        "learning_rate": 0.1,
+        "num_leaves": 63,
+        "min_data_in_leaf": 100,
+        "feature_fraction": 0.3,
+        "max_bin": 63,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbose": -1,
+    }
+    FADE_HOURS = 24
+
+    def _reference(self, windows: Windows) -> np.ndarray:
+        """The newest value, fading over the leads into the last fortnight's level: origin × site × lead."""
+        newest = root(windows.past(1, step=windows.finest_step)[..., 0])
+        ahead = np.arange(windows.leads) if windows.step == "hour" else 24 * np.arange(windows.leads) + 12
+        kept = np.exp(-ahead / self.FADE_HOURS)
+        return kept * newest + (1 - kept) * root(recent_level(windows))
+
+    def _inputs(self, windows: Windows, cases: tuple[np.ndarray, ...]) -> np.ndarray:
+        at_lead = lead_features(windows, self.seasonal)[cases]
+        return np.column_stack([origin_features(windows)[cases[:2]], at_lead, cases[1].astype(np.float32)])
+
+    def _rows(self, examples: Examples, rows: int) -> tuple[np.ndarray, np.ndarray]:
+        """About `rows` measured cases, drawn evenly from all origins, sites and leads."""
+        rng, inputs, targets = np.random.default_rng(self.seed), [], []
+        parts = list(_varied(examples, rows, self.seed))
+        share = rows / sum(np.prod(part.shape) for part in parts)
+        size = max(1, 200_000 // (len(examples.sites) * examples.leads))
+        for batch in (part[at : at + size] for part in parts for at in range(0, len(part), size)):
+            target = root(batch.truth()[..., 0]) - self._reference(batch)
+            cases = np.nonzero(np.isfinite(target) & (rng.random(target.shape) < share))
+            inputs.append(self._inputs(batch, cases))
+            targets.append(target[cases])
+        return np.concatenate(inputs), np.concatenate(targets)
+
+    def fit(self, train: Examples, validation: Examples) -> None:
+        self.seasonal = _seasonal(train + validation)
+        inputs, target = self._rows(train, self.budget.rows)
+        self.spread = float(target.std()) or 1.0
+        settings = self.SETTINGS | {"seed": self.seed}
+        check_inputs, check_target = self._rows(validation, self.budget.rows // 5)
+        trial = lightgbm.train(
+            settings | {"metric": "l1"},
+            lightgbm.Dataset(inputs, target / self.spread),
+            self.budget.trees,
+            [lightgbm.Dataset(check_inputs, check_target / self.spread)],
+            callbacks=[lightgbm.early_stopping(50, verbose=False)],
+        )
+        self.chosen = trial.best_iteration
+        inputs, target = self._rows(train + validation, self.budget.rows)
+        self.booster = lightgbm.train(settings, lightgbm.Dataset(inputs, target / self.spread), self.chosen)
+
+    def predict(self, windows: Windows) -> np.ndarray:
+        cases = tuple(np.indices(windows.shape[:3]).reshape(3, -1))
+        departure = self.booster.predict(self._inputs(windows, cases), num_threads=1).reshape(windows.shape[:3])
+        return np.maximum(self._reference(windows) + self.spread * departure, 0)[..., None] ** 2

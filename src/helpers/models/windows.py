@@ -1,0 +1,178 @@
+"""What a model is shown: windows that end at the origin. Only training examples also have the truth."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from helpers.data.daily import to_daily
+from helpers.data.record import STEPS, names
+from helpers.data.variables import WEATHER
+from helpers.models.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Question:
+    """What is to be forecast, and what may be known when it is."""
+
+    step: str
+    leads: int
+    targets: tuple[str, ...]
+    issue_hour: int = 23  # on a daily task, the last hour seen
+    known_weather: bool = False
+    aqi_standard: str = "HJ633-2012"
+
+
+class Windows:
+    """Lazy views of the past, for a batch of origins. Arrays are origin × site × (time) × variable.
+
+    Gaps hold the last measured value. A value is NaN only until its variable is first measured at any site.
+    """
+
+    def __init__(self, record: xr.DataArray, question: Question, origins: pd.DatetimeIndex | None = None) -> None:
+        self.question, self.step, self.leads, self.targets = question, question.step, question.leads, question.targets
+        self.sites = names(record, "site")
+        self.coordinates = np.column_stack([record["longitude"], record["latitude"]])
+        self._timelines = {record.step: Timeline(record)}
+        if self.step not in self._timelines:
+            self._timelines["day"] = Timeline(to_daily(record, question.aqi_standard))
+        self.origins: pd.DatetimeIndex = self._timelines[self.step].times if origins is None else origins
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    def __getitem__(self, which: slice | np.ndarray) -> Self:
+        subset = copy.copy(self)
+        subset.origins = self.origins[which]
+        return subset
+
+    def sample(self, count: int, seed: int = 0) -> Self:
+        """At most `count` origins, drawn at random and kept in order."""
+        return self[np.sort(np.random.default_rng(seed).permutation(len(self))[: max(count, 1)])]
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        """The shape of a forecast: origin × site × lead × variable."""
+        return len(self), len(self.sites), self.leads, len(self.targets)
+
+    @property
+    def target(self) -> str:
+        """The variable to forecast, for a model that takes one at a time."""
+        (target,) = self.targets
+        return target
+
+    @property
+    def finest_step(self) -> str:
+        """The record's own step: `hour` if it has hours, even on a daily task."""
+        return "hour" if "hour" in self._timelines else "day"
+
+    def variables(self, step: str | None = None) -> list[str]:
+        """What can be asked for, at the task's step or another."""
+        return self._timelines[step or self.step].variables
+
+    def _rows(self, step: str, times: pd.DatetimeIndex) -> np.ndarray:
+        return ((times - self._timelines[step].times[0]) // STEPS[step]).to_numpy()
+
+    def _newest(self, step: str) -> np.ndarray:
+        """The row of the last whole step that each origin has seen."""
+        seen = self.origins
+        if self.step != self.finest_step:
+            seen = seen + pd.Timedelta(hours=self.question.issue_hour)
+        if step != self.finest_step:
+            seen = seen - pd.Timedelta(hours=23)
+        return self._rows(step, seen)
+
+    def _gather(self, kind: str, rows: np.ndarray, variables: Sequence[str], step: str) -> np.ndarray:
+        timeline = self._timelines[step]
+        result = np.empty((len(rows), len(self.sites), rows.shape[1], len(variables)))
+        inside = np.clip(rows, 0, len(timeline.times) - 1)
+        for position, name in enumerate(variables):
+            result[..., position] = timeline.get(kind, name)[inside].transpose(0, 2, 1)
+        if kind == "measured":
+            result[np.broadcast_to((rows != inside)[:, None], result.shape[:3])] = np.nan
+        return result
+
+    def lags(
+        self, lags: Sequence[int], variables: Sequence[str] | None = None, step: str | None = None, filled: bool = True
+    ) -> np.ndarray:
+        """Values `lags` steps before the newest: origin × site × lag × variable. `variables` defaults to the targets."""
+        if min(lags) < 0:
+            raise ValueError("a negative lag would look past the origin")
+        rows = self._newest(step or self.step)[:, None] - np.asarray(lags)
+        kind = "filled" if filled else "measured"
+        return self._gather(kind, rows, self.targets if variables is None else variables, step or self.step)
+
+    def past(
+        self, steps: int, variables: Sequence[str] | None = None, step: str | None = None, filled: bool = True
+    ) -> np.ndarray:
+        """The last `steps` values, oldest first: origin × site × time × variable."""
+        return self.lags(range(steps - 1, -1, -1), variables, step, filled)
+
+    def mean(self, steps: int, variables: Sequence[str] | None = None, step: str | None = None) -> np.ndarray:
+        """The mean of the last `steps` values, or of as many as there are: origin × site × variable."""
+        if steps < 1:
+            raise ValueError("a mean needs at least one step")
+        end, timeline = self._newest(step or self.step) + 1, self._timelines[step or self.step]
+        sums = (timeline.get("sums", name) for name in (self.targets if variables is None else variables))
+        total, count = np.stack([each[:, end] - each[:, np.maximum(end - steps, 0)] for each in sums], axis=-1)
+        return total / np.where(count > 0, count, np.nan)
+
+    def age(self, step: str | None = None) -> np.ndarray:
+        """Steps since each target was last measured: origin × site × variable."""
+        step = step or self.step
+        return self._gather("age", self._newest(step)[:, None], self.targets, step)[:, :, 0]
+
+    def times(self) -> np.ndarray:
+        """The time that each lead is for: origin × lead."""
+        return self.origins.to_numpy()[:, None] + np.arange(1, self.leads + 1) * STEPS[self.step].to_timedelta64()
+
+    def calendar(self, field: str) -> np.ndarray:
+        """A field of those times, such as `hour`, `dayofweek` or `dayofyear`: origin × lead."""
+        return getattr(pd.DatetimeIndex(self.times().ravel()), field).to_numpy().reshape(len(self), self.leads)
+
+    @property
+    def weather_ahead(self) -> list[str]:
+        """The variables that `ahead` holds: none, unless the protocol is `known-weather`."""
+        return [name for name in self.variables() if name in WEATHER] if self.question.known_weather else []
+
+    def ahead(self) -> np.ndarray:
+        """The weather at each lead, with NaN for gaps: origin × site × lead × variable."""
+        return self._at_leads(self.weather_ahead)
+
+    def _at_leads(self, variables: Sequence[str]) -> np.ndarray:
+        rows = self._rows(self.step, self.origins)[:, None] + np.arange(1, self.leads + 1)
+        return self._gather("measured", rows, variables, self.step)
+
+
+class Examples(Windows):
+    """Windows to learn from. The record behind them stops where their period does."""
+
+    def __init__(self, record: xr.DataArray, question: Question, origins: pd.DatetimeIndex | None = None) -> None:
+        super().__init__(record, question, origins)
+        self._record = record
+        newest = self._newest(self.step)
+        known = np.isfinite(self.past(1)).all(axis=(1, 2, 3)) & (newest >= 0)
+        self.origins = self.origins[known & (self.origins < self._timelines[self.step].times[-1])]
+
+    def __add__(self, later: "Examples") -> "Examples":
+        both = copy.copy(later)
+        both.origins = self.origins.union(later.origins)
+        return both
+
+    def truth(self) -> np.ndarray:
+        """What was measured at each lead, with NaN for gaps: origin × site × lead × variable."""
+        return self._at_leads(self.targets)
+
+    def history(self, variable: str) -> pd.DataFrame:
+        """Every measurement up to the end of the period, as time × site."""
+        timeline = self._timelines[self.step]
+        return pd.DataFrame(timeline.get("measured", variable), timeline.times, self.sites)
+
+    def shifted(self, hours: int) -> "Examples":
+        """More examples for a daily task: the same origins, with days that begin and end `hours` earlier."""
+        record = self._record.assign_coords(time=self._record["time"] + np.timedelta64(hours, "h"))
+        return Examples(record, self.question, self.origins[1:])

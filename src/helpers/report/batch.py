@@ -1,0 +1,107 @@
+"""Running the notebooks in turn with papermill, and publishing each as it finishes."""
+
+import logging
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import papermill
+import psutil
+from nbclient.exceptions import DeadKernelError
+
+from helpers.data.project import StudyError
+from helpers.evaluation.run import Run
+from helpers.report.catalogue import Notebook
+from helpers.report.notebook import check_parameters
+from helpers.report.pages import notebook_body, write_pages
+from helpers.report.summary import write_summary
+
+
+@contextmanager
+def _measured() -> Iterator[dict[str, float]]:
+    """The block's `seconds`, and the `peak_mb` of the kernel and its workers together, sampled twice a second."""
+    usage, done, start = {"seconds": 0.0, "peak_mb": 0.0}, threading.Event(), time.perf_counter()
+
+    def watch() -> None:
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                held = sum(child.memory_info().rss for child in psutil.Process().children(recursive=True))
+                usage["peak_mb"] = max(usage["peak_mb"], held // 2**20)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield usage
+    finally:
+        done.set()
+        usage["seconds"] = round(time.perf_counter() - start, 1)
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def _parameters(chosen: list[Notebook], extra: dict[str, object]) -> dict[str, dict[str, object]]:
+    """The extra parameters that each notebook takes. One that none takes is an error."""
+    declared = {each.name: papermill.inspect_notebook(str(each.path)) if extra else {} for each in chosen}
+    defaults = {name: about["default"] for each in declared.values() for name, about in each.items()}
+    if common := sorted(extra.keys() & {"study", "profile", "out"}):
+        raise StudyError(f"{common[0]} is set by the command's own argument, not by -p")
+    check_parameters(defaults, extra, "these notebooks")
+    return {name: {key: value for key, value in extra.items() if key in own} for name, own in declared.items()}
+
+
+def _run_one(run: Run, notebook: Notebook, parameters: dict[str, object]) -> str:
+    """Execute and publish a notebook. Returns why it failed, or nothing."""
+    copy, failure = run.out / "executed" / notebook.path.name, ""
+    copy.parent.mkdir(exist_ok=True)
+    run.store.begin(notebook.name)
+    with _measured() as usage:
+        try:
+            executed = papermill.execute_notebook(
+                str(notebook.path),
+                str(copy),
+                parameters,
+                kernel_name="python3",
+                progress_bar=sys.stderr.isatty() and {"desc": notebook.name, "leave": False, "position": 1},
+                stderr_file=sys.stderr,
+                request_save_on_cell_execute=False,
+                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+            )
+        except papermill.PapermillExecutionError as error:
+            line = error.source.strip().splitlines()[0]
+            failure = f"cell {error.exec_count} (`{line}`): {error.ename}: {error.evalue}"
+        except DeadKernelError:
+            failure = "its kernel died, perhaps for lack of memory: try fewer --workers"
+    findings = run.store.findings()[notebook.name]
+    findings.usage = dict(usage)
+    findings.files.append(f"executed/{copy.name}")
+    if failure:
+        findings.status, findings.reason = "failed", failure
+    else:
+        findings.status = findings.status.replace("unfinished", "finished")
+        run.cache[f"page-{run.store.key}-{notebook.name}"] = notebook_body(executed)
+        findings.files.append(f"{notebook.name}.html")
+    run.store.write(findings)
+    write_pages(run)
+    write_summary(run)
+    outcome = f"skipped: {findings.reason}" if findings.status == "not supported" else findings.status
+    print(f"  {notebook.name}: {outcome} ({_duration(usage['seconds'])})", flush=True)
+    return failure and f"{notebook.name} failed at {failure}\n  The whole traceback is in {copy}"
+
+
+def run_notebooks(run: Run, study: str, chosen: list[Notebook], extra: dict[str, object]) -> list[str]:
+    """Run the notebooks, going on past any that fails. Returns a message for each failure."""
+    own = _parameters(chosen, extra)
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    print(f"{run.study.title}: {run.profile.name} profile. Rough times on two cores, with nothing cached:")
+    for each in chosen:
+        seconds = each.seconds.get(run.profile.name)
+        print(f"  {each.name:<28}{_duration(seconds) if seconds else 'long':>7}  {each.title}")
+    write_summary(run)
+    print(f"{run.out / 'index.html'} is rewritten after each notebook.", flush=True)
+    common = {"study": study, "profile": run.profile.name, "out": str(run.out)}
+    return [failure for each in chosen if (failure := _run_one(run, each, common | own[each.name]))]

@@ -1,0 +1,118 @@
+"""The files that sum up an output folder: the index, scores, claims, methods and the record of the run."""
+
+import json
+import re
+from dataclasses import asdict
+from importlib.metadata import version
+
+import pandas as pd
+
+from helpers.data.project import DATA
+from helpers.data.variables import label
+from helpers.evaluation.cache import write_text
+from helpers.evaluation.fingerprint import versions
+from helpers.evaluation.profiles import ALL
+from helpers.evaluation.run import Run
+from helpers.evaluation.store import SCORES
+from helpers.evaluation.tasks import PROTOCOLS
+from helpers.evaluation.verdicts import Verdict
+from helpers.report.catalogue import notebooks
+from helpers.report.pages import published, render
+from helpers.report.words import listing
+
+
+def about(run: Run) -> str:
+    """The study in a sentence."""
+    study, times = run.study, run.study.record.indexes["time"]
+    step, sites = {"hour": "Hourly", "day": "Daily"}[study.step], len(study.sites)
+    return (
+        f"{study.title}. {step} {listing(label(name, False) for name in study.targets)} at {sites} "
+        f"site{'s' * (sites > 1)}, {times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}, tested from {study.test_from:%Y-%m-%d}."
+    )
+
+
+def caveat(run: Run) -> str:
+    """What every page must say about simulated data and the quick profile."""
+    simulated = "This data is simulated: it shows how the study works, and says nothing about real air. "
+    quick = "In the quick profile models are barely trained, so it gives no verdict on any paper."
+    return (simulated * run.study.simulated + quick * (run.profile.name == "quick")).strip()
+
+
+def answers(run: Run) -> list[dict]:
+    """For each task and target, the best model's scores, with those that it can't be told apart from."""
+    groups = run.store.ranking().groupby(["variable", "task"], sort=False)
+    return [
+        rows.iloc[0].to_dict() | {"ties": list(rows["model"][rows["tied"]]), "rivals": len(rows) - 1}
+        for _, rows in groups
+    ]
+
+
+def _index(run: Run, claims: pd.DataFrame) -> str:
+    findings, judged = run.store.findings(), claims[claims["notebook"] != ""]
+    statuses = {name: "" if each.status == "finished" else each.status for name, each in findings.items()}
+    statuses |= {name: each.reason for name, each in findings.items() if each.status == "not supported"}
+    listed = [each for each in notebooks() if each.name in findings or not each.on_request]
+    tallies: dict[str, dict] = {}
+    for (paper, protocol), rows in judged.groupby(["paper", "protocol"], sort=False):
+        counts = rows["verdict"].value_counts()
+        tallies.setdefault(str(paper), {})[protocol] = {each: counts[each] for each in Verdict if each in counts}
+    return render(
+        "index.html",
+        run,
+        pages=published(run),
+        page=None,
+        about=about(run),
+        caveat=caveat(run),
+        answers=answers(run),
+        failed=[each for each in findings.values() if each.status == "failed"],
+        judged={paper: rows.to_dict("records") for paper, rows in judged.groupby("paper", sort=False)},
+        tallies=tallies,
+        untested=len(claims) - len(judged),
+        contents=[(each, statuses.get(each.name, "not run")) for each in listed],
+    )
+
+
+def _methods(run: Run, results: pd.DataFrame, references: str) -> str:
+    budgets = asdict(run.profile.headline), asdict(run.profile.side)
+    return render(
+        "methods.md",
+        run,
+        about=about(run),
+        caveat=caveat(run),
+        variables=[label(name) for name in [*run.study.air, *run.study.weather]],
+        removed=int(run.study.removed["count"].sum()) if len(run.study.removed) else 0,
+        protocols=PROTOCOLS,
+        models=results.groupby(["model", "inputs"])["task"].unique().to_dict(),
+        budgets={name: ["no limit" if b[name] == ALL else f"{b[name]:,}" for b in budgets] for name in budgets[0]},
+        assumptions={m: a for each in run.store.findings().values() for m, a in each.assumptions.items()},
+        cited=re.findall(r"^@\w+\{(.+),", references, re.MULTILINE),
+        versions=versions(),
+    )
+
+
+def write_summary(run: Run) -> None:
+    results, claims = run.store.results(), run.store.claims()
+    references = (DATA / "references.bib").read_text("utf-8")
+    record = {
+        "study": run.study.name,
+        "profile": run.profile.name,
+        "key": run.store.key,
+        "simulated": run.study.simulated,
+        "settings": run.study.settings.model_dump(mode="json", exclude_defaults=True),
+        "validation_from": str(run.study.validation_from.date()),
+        "test_from": str(run.study.test_from.date()),
+        "versions": {"airstudy": version("airstudy")} | versions(),
+        "seeds": list(range(run.profile.seeds)),
+        "checksums": run.study.checksums,
+        "notebooks": {name: {"status": each.status} | each.usage for name, each in run.store.findings().items()},
+    }
+    files = {
+        "run.json": json.dumps(record, indent=1, ensure_ascii=False) + "\n",
+        "scores.csv": results[[*SCORES, "inputs", "notebook"]].to_csv(index=False),
+        "claims.csv": claims[["id", "protocol", "verdict", "measured", "notebook", "claim"]].to_csv(index=False),
+        "methods.md": _methods(run, results, references),
+        "references.bib": references,
+        "index.html": _index(run, claims),
+    }
+    for name, text in files.items():
+        write_text(run.out / name, text)
