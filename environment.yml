@@ -41,5 +41,4 @@ dependencies:
   - pytest
   - ruff
   - mypy
-  - pandas-stubs
   - types-pyyaml

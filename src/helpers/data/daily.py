@@ -1,5 +1,7 @@
 """Daily values from hourly ones, under the completeness rules of GB 3095 and HJ 663."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -30,7 +32,7 @@ def _statistic(hours: np.ndarray, statistic: str) -> np.ndarray:
     if statistic == "maximum 8-hour mean":
         return _maximum_8_hour_mean(hours)
     mean = _mean(hours, HOURS_NEEDED, axis=1)
-    reduce = {"maximum": np.fmax.reduce, "minimum": np.fmin.reduce, "total": np.nansum}.get(statistic)
+    reduce: Any = {"maximum": np.fmax.reduce, "minimum": np.fmin.reduce, "total": np.nansum}.get(statistic)
     return np.where(np.isnan(mean), np.nan, reduce(hours, axis=1)) if reduce else mean
 
 

@@ -50,7 +50,7 @@ def assemble(readings: list[Readings], sites: list[str]) -> tuple[xr.DataArray, 
         if given.sum() >= 20 and possible.sum() < given.sum() / 2:
             raise StudyError(
                 f"{part.file}: most {part.variable} values are impossible in {variable.unit or 'its unit'} (median "
-                f"{np.median(part.value[given]):g}): give their unit in a study file, as `units: {{{part.variable}: …}}`"
+                f"{np.median(part.value[given]):g}): give the unit in a study file, as `units: {{{part.variable}: …}}`"
             )
         cell, value = ((part.time - start) // stride * len(sites) + site)[possible], part.value[possible]
         new = np.zeros(len(cell), bool)
@@ -60,8 +60,8 @@ def assemble(readings: list[Readings], sites: list[str]) -> tuple[xr.DataArray, 
         if (clash := ~np.isclose(cells[cell], value)).any():
             at = cell[clash][0]
             raise StudyError(
-                f"{part.file}: {part.variable} at {sites[at % len(sites)]} on {times[at // len(sites)]} is given twice, "
-                f"as {cells[at]:g} and {value[clash][0]:g}. Remove one"
+                f"{part.file}: {part.variable} at {sites[at % len(sites)]} on {times[at // len(sites)]} is given "
+                f"twice, as {cells[at]:g} and {value[clash][0]:g}. Remove one"
             )
         for check, where in [
             ("missing-value code", site[(site >= 0) & part.coded]),

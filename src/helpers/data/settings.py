@@ -21,7 +21,7 @@ class Simulate(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     seed: int = 0
-    days: int = Field(1096, ge=30, le=7305)
+    days: int = Field(1095, ge=30, le=7305)
     sites: int = Field(6, ge=1, le=2000)
 
 
@@ -46,7 +46,7 @@ class Settings(BaseModel):
     aqi_standard: Literal["HJ633-2012", "HJ633-2026"] = "HJ633-2012"
     notebooks: Annotated[list[int], OneOrMore] = []
     papers: Annotated[list[Paper], OneOrMore] = []
-    issue_hour: int = Field(23, ge=0, le=23)
+    issue_hour: int = Field(default=23, ge=0, le=23)
     validation_from: datetime.date | None = None
     test_from: datetime.date | None = None
     until: datetime.date | None = None

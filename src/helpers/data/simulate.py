@@ -68,7 +68,7 @@ def _disperse(source: np.ndarray, loss: np.ndarray, wind: np.ndarray, position: 
     distance = np.linalg.norm(offset, axis=-1) + np.eye(len(position))
     closeness = np.exp(-distance / 30)
     reach = offset / distance[..., None] * (closeness / closeness.sum(1, keepdims=True))[..., None]
-    level, result = source[0] / loss[0], np.empty_like(source)
+    level, result = source.mean(0) / loss.mean(0), np.empty_like(source)
     for hour in range(len(source)):
         inflow = 0.25 * np.maximum(reach @ wind[hour], 0)
         level = (level + source[hour] + inflow @ level) / (1 + loss[hour] + inflow.sum(1, keepdims=True))
@@ -102,7 +102,7 @@ def _air(
     return {"PM2.5": pm, "PM10": pm + coarse, "SO2": so2, "NO2": no2, "CO": 0.2 + co, "O3": ozone, "NAI": ions}
 
 
-def simulate(seed: int = 0, days: int = 1096, sites: int = 6) -> Simulation:
+def simulate(seed: int = 0, days: int = 1095, sites: int = 6) -> Simulation:
     """An hourly network. Calm spells and dust storms give it episodes; outages and lost hours give it gaps."""
     rng = np.random.default_rng(seed)
     times = pd.date_range(START, periods=24 * days, freq="h")

@@ -15,7 +15,7 @@ from helpers.data.progress import progress
 from helpers.data.project import DATA, StudyError
 from helpers.data.quality import assemble
 from helpers.data.reader import read_file
-from helpers.data.record import names
+from helpers.data.record import names, table
 from helpers.data.settings import Settings, locate, read_settings
 from helpers.data.simulate import simulate
 from helpers.data.variables import AIR, WEATHER
@@ -111,7 +111,7 @@ def _trim(record: xr.DataArray, settings: Settings) -> tuple[xr.DataArray, list[
 
 def _periods(record: xr.DataArray, targets: list[str], settings: Settings) -> tuple[pd.Timestamp, pd.Timestamp]:
     """When validation and the test start: as the study says, or at 70% and 80% of the targets' span."""
-    measured = record.sel(variable=targets).notnull().any("site").to_pandas().resample("D").max()
+    measured = pd.DataFrame({name: table(record, name).notna().any(axis=1) for name in targets}).resample("D").max()
     days = measured.index[measured.any(axis=1)]
     start, span = days[0], (days[-1] - days[0]).days + 1
     test = pd.Timestamp(settings.test_from or start + pd.Timedelta(days=round(0.8 * span)))
@@ -121,8 +121,8 @@ def _periods(record: xr.DataArray, targets: list[str], settings: Settings) -> tu
         counts = measured[(measured.index >= begin) & (measured.index < end)].sum()
         if counts.min() < needed:
             raise StudyError(
-                f"the {period} period, {begin:%Y-%m-%d} to {end:%Y-%m-%d}, has {counts.min()} days of {counts.idxmin()} "
-                f"and needs {needed}. Give more data, or move `validation_from` and `test_from`"
+                f"the {period} period, {begin:%Y-%m-%d} to {end:%Y-%m-%d}, has {counts.min()} days of "
+                f"{counts.idxmin()} and needs {needed}. Give more data, or move `validation_from` and `test_from`"
             )
     return validation, test
 

@@ -42,6 +42,9 @@ class Cache:
     def __getitem__(self, key: str) -> Any:
         return cloudpickle.loads((self.folder / key).read_bytes())
 
+    def get(self, key: str) -> Any:
+        return self[key] if key in self else None  # noqa: SIM401
+
     def __setitem__(self, key: str, value: Any) -> None:
         with atomically(self.folder / key) as temporary:
             temporary.write_bytes(cloudpickle.dumps(value))

@@ -102,7 +102,7 @@ def _parts(thing: Any, seen: set) -> Iterator[str]:
         yield repr(thing)
     elif isinstance(thing, list | tuple | set | frozenset | dict):
         yield f"{type(thing).__name__} {len(thing)}"
-        items = thing.items() if isinstance(thing, dict) else thing
+        items: Any = thing.items() if isinstance(thing, dict) else thing
         for item in sorted(items, key=repr) if isinstance(thing, set | frozenset) else items:
             yield from _parts(item, seen)
     elif isinstance(thing, np.ndarray):

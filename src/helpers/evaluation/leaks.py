@@ -47,6 +47,6 @@ def check_for_leaks(job: Job) -> None:
             if not _same(honest, job.forecast(job.fit().model), count):
                 raise StudyError(f"{job.name} gives other forecasts each time: draw random numbers from `self.seed`")
             raise StudyError(
-                f"{job.name} looks ahead on {job.task.name}: changing the data after {issued} changed a forecast issued "
-                "by then. Each origin's forecast may use its own window, but not those of the origins beside it"
+                f"{job.name} looks ahead on {job.task.name}: changing the data after {issued} changed a forecast "
+                "issued by then. A forecast may use its own origin's window, but not those of the origins beside it"
             )

@@ -113,7 +113,7 @@ def execute(jobs: Sequence[Job], cache: Cache) -> Results:
     results = _keyed(jobs, cache)
     waiting = {result.forecast_key: result for result in results if result.forecast_key not in cache}
     workers = int(os.environ.get("AIRSTUDY_WORKERS") or joblib.cpu_count()) if len(waiting) > 1 else 1
-    calls = (joblib.delayed(_work)(r, cache[r.fit_key] if r.fit_key in cache else None) for r in waiting.values())
+    calls = (joblib.delayed(_work)(r, cache.get(r.fit_key)) for r in waiting.values())
     with joblib.parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "A worker stopped")  # loky replaces a worker that has grown; no job is lost
         done = joblib.Parallel(workers, return_as="generator_unordered", batch_size=1)(calls)

@@ -62,12 +62,12 @@ def overlap_days(cases: pd.DataFrame) -> int:
 
 
 def block_length(days: int, overlap: int = 1) -> int:
-    """The days over which errors are taken to depend on each other: their overlap, plus the cube root of their number."""
+    """The days over which errors are taken to be dependent: their overlap, plus the cube root of their number."""
     return max(1, min(overlap - 1 + round(days ** (1 / 3)), days // 2))
 
 
 def resample_counts(days: int, overlap: int = 1) -> np.ndarray:
-    """How often each day appears in each circular block resample: resample × day. The same `days` gives the same draws."""
+    """How often each day is in each circular block resample: resample × day. The draws are always the same."""
     block = block_length(days, overlap)
     starts = np.random.default_rng(0).integers(days, size=(RESAMPLES, -(-days // block), 1))
     drawn = ((starts + np.arange(block)) % days).reshape(RESAMPLES, -1)[:, :days]

@@ -47,7 +47,7 @@ def tune(
     task = (TASKS[task] if isinstance(task, str) else task).named("search")
     for done in progress(range(0, trials, AT_ONCE), "Searching"):
         asked = [(search, search.study.ask()) for search in searches for _ in range(min(AT_ONCE, trials - done))]
-        common = {"budget": run.profile.side, "split": tuning, "targets": run.study.targets[:1]}
+        common: dict[str, Any] = {"budget": run.profile.side, "split": tuning, "targets": run.study.targets[:1]}
         jobs = [run.jobs(search.suggest(trial), task, **common | search.options) for search, trial in asked]
         results = iter(run.execute([job for own in jobs for job in own]))
         for (search, trial), own in zip(asked, jobs):

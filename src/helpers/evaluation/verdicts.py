@@ -32,7 +32,7 @@ def reaches(interval: tuple[float, float], published: float) -> Verdict:
 
 
 def positive(interval: tuple[float, float], negligible: float = 0) -> Verdict:
-    """A claim that a quantity is above zero: supported if its interval is, and not if that is all below `negligible`."""
+    """Is a quantity above zero? Supported if its interval is, and not if the interval is all below `negligible`."""
     if interval[0] > 0:
         return Verdict.SUPPORTED
     return Verdict.NOT_SUPPORTED if interval[1] < negligible else Verdict.INCONCLUSIVE

@@ -21,8 +21,8 @@ def level_lstm(spread: float) -> nn.LSTM:
     """An LSTM whose first weights suit min-max inputs, which use little of their range, and favour the newest hour."""
     lstm = nn.LSTM(1, UNITS, batch_first=True)
     with torch.no_grad():
-        lstm.weight_ih_l0.div_(2 * spread)
-        lstm.bias_ih_l0[UNITS : 2 * UNITS] -= 1  # the forget gate
+        lstm.get_parameter("weight_ih_l0").div_(2 * spread)
+        lstm.get_parameter("bias_ih_l0")[UNITS : 2 * UNITS] -= 1  # the forget gate
     return lstm
 
 
@@ -94,7 +94,9 @@ class Msfrpm(Network):
 
     def encode(self, windows: Windows) -> Arrays:
         others = self.scale_others(windows.past(1, self.scale_others.variables))[:, :, 0]
-        return self.scale(windows.past(self.window))[..., 0], others if others.size else np.zeros((*others.shape[:2], 1))
+        return self.scale(windows.past(self.window))[..., 0], others if others.size else np.zeros(
+            (*others.shape[:2], 1)
+        )
 
     def reference(self, windows: Windows) -> tuple[np.ndarray, np.ndarray]:
         if self.change:

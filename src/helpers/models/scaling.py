@@ -11,7 +11,9 @@ from helpers.models.windows import Examples
 class Scaler:
     """A centre and a spread for each variable. A variable that training never saw, or saw constant, scales to 0."""
 
-    def __init__(self, train: Examples, variables: Sequence[str], kind: Literal["min-max", "standard", "robust"]):
+    def __init__(
+        self, train: Examples, variables: Sequence[str], kind: Literal["min-max", "standard", "robust"]
+    ) -> None:
         self.variables = list(variables)
         self.centre, self.spread = np.zeros(len(variables)), np.zeros(len(variables))
         for position, name in enumerate(variables):

@@ -137,5 +137,5 @@ class LightGBM(Model):
 
     def predict(self, windows: Windows) -> np.ndarray:
         cases = tuple(np.indices(windows.shape[:3]).reshape(3, -1))
-        departure = self.booster.predict(self._inputs(windows, cases), num_threads=1).reshape(windows.shape[:3])
+        departure = np.reshape(self.booster.predict(self._inputs(windows, cases), num_threads=1), windows.shape[:3])
         return np.maximum(self._reference(windows) + self.spread * departure, 0)[..., None] ** 2

@@ -75,6 +75,10 @@ class Network(Model):
         """A new network for rows like these, seeded with `self.seed`."""
         raise NotImplementedError
 
+    def flat(self, windows: Windows) -> np.ndarray:
+        """The same inputs as origin × site × feature, for a classical rival."""
+        return np.concatenate([part.reshape(*windows.shape[:2], -1) for part in self.encode(windows)], axis=-1)
+
     def _rows(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array.reshape(-1, *array.shape[2:]) if self.per_site else array, np.float32)
 

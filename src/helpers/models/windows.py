@@ -99,7 +99,7 @@ class Windows:
     def lags(
         self, lags: Sequence[int], variables: Sequence[str] | None = None, step: str | None = None, filled: bool = True
     ) -> np.ndarray:
-        """Values `lags` steps before the newest: origin × site × lag × variable. `variables` defaults to the targets."""
+        """Values `lags` steps before the newest, by default of the targets: origin × site × lag × variable."""
         if min(lags) < 0:
             raise ValueError("a negative lag would look past the origin")
         rows = self._newest(step or self.step)[:, None] - np.asarray(lags)

@@ -33,6 +33,18 @@ def legend(figure: Figure, columns: int = 5) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside upper center", ncols=columns, handlelength=3)
 
 
+def site_rows(axes: Axes, sites: Sequence[str]) -> None:
+    """Name the rows 0, 1, … of a figure that is `site_height` tall, first site on top. Past 110, some go unnamed."""
+    named = range(0, len(sites), -(-len(sites) // 110))
+    axes.set_yticks(named, [sites[row] for row in named], fontsize=8 if len(sites) > 30 else None)
+    axes.set_ylim(len(sites) - 0.5, -0.5)
+
+
+def site_height(sites: Sequence[str]) -> float:
+    """Inches for a figure with a row for each site."""
+    return min(1.5 + 0.17 * len(sites), 16)
+
+
 def _variable(cases: pd.DataFrame) -> str:
     return str(cases["variable"].iloc[0])
 
@@ -68,8 +80,8 @@ def intervals(axes: Axes, table: pd.DataFrame, column: str, floor: float = -np.i
     axes.axvline(0, color=MUTED, linewidth=0.8, zorder=0)
     axes.set_yticks(range(len(table)), list(map(str, table.index)))
     axes.set_ylim(len(table) - 0.5, -0.5)
-    axes.xaxis.set_major_locator(MaxNLocator(5))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
 def skill_figure(table: pd.DataFrame) -> Figure:

@@ -39,8 +39,11 @@ def _paragraph(text: str) -> str:
 
 def _printed(column: pd.Series, form: str | None) -> pd.Series:
     """A column as text. Its numbers share their decimals, enough for three digits of a typical one."""
-    numbers = [abs(v) for v in column if isinstance(v, Real) and not isinstance(v, Integral) and np.isfinite(v)]
-    typical = np.median(numbers) if numbers and not all(v == round(v) for v in numbers) else 100
+    form = form or ("z.3f" if "R²" in str(column.name) else None)
+    numbers = [abs(float(v)) for v in column if isinstance(v, float | np.floating) and np.isfinite(v)]
+    typical = (
+        np.percentile(numbers, 25, method="higher") if numbers and not all(v == round(v) for v in numbers) else 100
+    )
 
     def text(value: Any) -> str:
         if isinstance(value, bool | np.bool_):
@@ -88,7 +91,7 @@ class Page:
     def table(
         self, frame: pd.DataFrame, name: str, caption: str, formats: Mapping[Any, str] | None = None, shown: bool = True
     ) -> None:
-        """Show a table and save it as CSV and LaTeX. `formats` gives format specifications, such as `.1%`, by column."""
+        """Show a table and save it as CSV and LaTeX. `formats` has specifications, such as `.1%`, by column."""
         flat = frame.set_axis([", ".join(map(str, c)) if isinstance(c, tuple) else c for c in frame], axis=1)
         if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
             flat = flat.rename_axis([name or " " * (n + 1) for n, name in enumerate(flat.index.names)]).reset_index()
@@ -127,8 +130,10 @@ class Page:
         plt.close(figure)
         with Image.open(png) as full:  # the page gets a smaller copy
             size, small = (full.width * 7 // 10, full.height * 7 // 10), io.BytesIO()
-            copy = full.convert("RGB").resize(size, Image.Resampling.BOX)
-            copy.quantize(256, Image.Quantize.FASTOCTREE).save(small, "png")
+            copy = full.convert("RGB").resize(size, Image.Resampling.HAMMING)
+            copy = copy.quantize(256, Image.Quantize.FASTOCTREE)
+            copy.putpalette([255 if level > 251 else level for level in copy.getpalette() or []])  # keep white white
+            copy.save(small, "png")
         about = {"width": full.width // 2, "alt": caption}
         display({"image/png": small.getvalue(), "text/plain": caption}, raw=True, metadata={"image/png": about})
         display(HTML(f'<p class="caption">{_paragraph(caption)}</p>'))
