@@ -4,3 +4,4 @@ datasets: [beijing]
 target: PM2.5
 validation_from: 2015-03-01
 test_from: 2016-03-01
+papers: [nai]

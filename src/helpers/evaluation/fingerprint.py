@@ -102,8 +102,10 @@ def _parts(thing: Any, seen: set) -> Iterator[str]:
         yield repr(thing)
     elif isinstance(thing, list | tuple | set | frozenset | dict):
         yield f"{type(thing).__name__} {len(thing)}"
-        items: Any = thing.items() if isinstance(thing, dict) else thing
-        for item in sorted(items, key=repr) if isinstance(thing, set | frozenset) else items:
+        items = list(thing.items() if isinstance(thing, dict) else thing)
+        if isinstance(thing, set | frozenset):
+            items.sort(key=repr)
+        for item in items:
             yield from _parts(item, seen)
     elif isinstance(thing, np.ndarray):
         data = repr(thing.tolist()).encode() if thing.dtype == object else np.ascontiguousarray(thing).tobytes()

@@ -22,7 +22,7 @@ class Learner(Model):
     Any `grid` is searched with time-ordered folds before the test period, on the middle lead and a third of the rows.
     """
 
-    name: str
+    name: str = field()
     regressor: Any
     like: Network
     grid: dict[str, list] = field(default_factory=dict)

@@ -14,6 +14,7 @@ class TorchEngine:
     def __init__(self, make: Callable[[], torch.nn.Module], recipe: Recipe, seed: int) -> None:
         torch.manual_seed(seed)
         torch.set_num_threads(1)  # jobs run side by side, and a fixed count keeps sums in a fixed order
+        torch.set_flush_denormal(True)  # gradients that fade along a long window are otherwise very slow to multiply
         torch.backends.cudnn.deterministic = True
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.module, self.recipe = make().to(self.device), recipe
