@@ -4,11 +4,11 @@ import numpy as np
 import optuna
 import pytest
 
-from helpers.models.swarms import ChameleonSampler, SwarmSampler
+from helpers.models.swarms import ChameleonSampler, Swarm, SwarmSampler, WhaleSampler
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
-SAMPLERS = [ChameleonSampler]
+SAMPLERS = [ChameleonSampler, WhaleSampler]
 every_sampler = pytest.mark.parametrize("kind", SAMPLERS)
 FUNCTIONS = {
     "sphere": lambda z: (z**2).sum(),
@@ -55,15 +55,36 @@ def share_won(kind, function, agents, iterations, seeds):
     return np.mean(wins)
 
 
-@every_sampler
-@pytest.mark.parametrize("function", FUNCTIONS.values(), ids=FUNCTIONS)
+@pytest.mark.parametrize(
+    ("kind", "function"),
+    [*((ChameleonSampler, name) for name in FUNCTIONS), (WhaleSampler, "sphere"), (WhaleSampler, "rastrigin")],
+)
 def test_beats_random_sampling(kind, function):
-    assert share_won(kind, function, agents=12, iterations=15, seeds=20) > 0.6
+    """Whales move along the diagonal, and lose to random sampling in a valley that lies across it."""
+    assert share_won(kind, FUNCTIONS[function], agents=12, iterations=15, seeds=20) > 0.6
 
 
-@every_sampler
-def test_beats_random_sampling_more_often_than_not_on_a_small_budget(kind):
-    assert np.mean([share_won(kind, f, agents=6, iterations=5, seeds=25) for f in FUNCTIONS.values()]) > 0.55
+def test_chameleons_beat_random_sampling_more_often_than_not_on_a_small_budget():
+    shares = [share_won(ChameleonSampler, f, agents=6, iterations=5, seeds=25) for f in FUNCTIONS.values()]
+    assert np.mean(shares) > 0.55
+
+
+@pytest.mark.parametrize(
+    ("optimum", "least", "most"),
+    [(np.zeros(10), 0, 1e-20), (np.full(10, 50), 1, 80), (np.linspace(-70, 70, 10), 50, 800)],
+)
+def test_whales_show_their_known_pull_towards_the_centre(optimum, least, most):
+    """The published equations give medians of 2e-31, 9 and 200 on these spheres, and random points give 6,000."""
+    sampler, found = WhaleSampler(30, 200), []
+    for seed in range(11):
+        rng = np.random.default_rng(seed)
+        x = rng.random((30, 10))
+        swarm = Swarm(x, 0 * x, np.full(30, np.inf), x, np.full(30, np.inf))
+        for iteration in range(1, 201):
+            swarm = swarm.moved(x, 0 * x, ((200 * x - 100 - optimum) ** 2).sum(axis=1))
+            x = sampler.move(swarm, iteration, rng)[0].clip(0, 1)
+        found.append(swarm.own_best_losses.min())
+    assert least <= np.median(found) <= most
 
 
 @every_sampler

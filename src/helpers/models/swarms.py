@@ -129,6 +129,24 @@ class ChameleonSampler(SwarmSampler):
         return x + (velocities**2 - swarm.velocities**2) / (2 * acceleration), velocities
 
 
+class WhaleSampler(SwarmSampler):
+    """The Whale Optimization Algorithm (Mirjalili and Lewis 2016), with the draws of the author's program.
+
+    Its steps vanish only at the origin, which draws the pod there. The origin is put at the centre of the space, as in
+    the method's own benchmarks, so that it favours neither end of a parameter's range.
+    """
+
+    def move(self, swarm: Swarm, iteration: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        x, best, progress = swarm.positions - 0.5, swarm.best - 0.5, iteration / self.iterations
+        r = rng.random((4, self.agents, 1))
+        stride, turn = 2 * (1 - progress) * (2 * r[0] - 1), 1 - (2 + progress) * r[1]
+        strangers = np.take_along_axis(x, rng.integers(self.agents, size=x.shape), axis=0)
+        prey = np.where(abs(stride) < 1, best, strangers)
+        encircled = prey - stride * abs(2 * r[2] * prey - x)
+        spiralled = best + abs(best - x) * np.exp(turn) * np.cos(2 * np.pi * turn)
+        return np.where(r[3] < 0.5, encircled, spiralled) + 0.5, swarm.velocities
+
+
 def _loss(trial: FrozenTrial, sign: int) -> float:
     return sign * trial.value if trial.state == TrialState.COMPLETE and trial.value is not None else np.inf
 
