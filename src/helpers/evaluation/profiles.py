@@ -16,20 +16,23 @@ class Profile:
     side: Budget  # ablations, sweeps and searches, and the full model as their control
     seeds: int  # repeats of each ablation
     folds: int  # how many of a paper's random folds are run
-    full: bool  # whether sweeps cover their whole grid
+    sweep: Budget  # each fit of a large grid, on a few of the sites
+    sweep_sites: int
 
 
 _QUICK = Budget(epochs=2, windows=1_500, rows=6_000, kernel_rows=400, trees=40, trials=2)
+_TINY = replace(_QUICK, epochs=1, windows=500)
 _PAPER = Budget(epochs=ALL, windows=ALL, rows=2_000_000, kernel_rows=20_000, trees=2_000, trials=30)
 PROFILES = {
-    "quick": Profile("quick", _QUICK, replace(_QUICK, epochs=1, windows=500), seeds=1, folds=1, full=False),
+    "quick": Profile("quick", _QUICK, _TINY, seeds=1, folds=1, sweep=_TINY, sweep_sites=2),
     "standard": Profile(
         "standard",
-        headline=Budget(epochs=100, windows=72_000, rows=400_000, kernel_rows=6_000, trees=600, trials=12),
+        headline=Budget(epochs=100, windows=48_000, rows=400_000, kernel_rows=4_000, trees=600, trials=12),
         side=Budget(epochs=20, windows=24_000, rows=60_000, kernel_rows=3_000, trees=300, trials=12),
         seeds=3,
-        folds=2,
-        full=True,
+        folds=1,
+        sweep=Budget(epochs=12, windows=5_000, rows=20_000, kernel_rows=1_000, trees=100),
+        sweep_sites=4,
     ),
-    "paper": Profile("paper", _PAPER, _PAPER, seeds=5, folds=ALL, full=True),
+    "paper": Profile("paper", _PAPER, _PAPER, seeds=5, folds=ALL, sweep=_PAPER, sweep_sites=ALL),
 }

@@ -1,4 +1,4 @@
-"""MSFRPM (Zhang, Zhang, Wu and Yi, 2025), and the six baselines that its paper compares it with."""
+"""MSFRPM (Zhang, Zhang, Wu and Yi, 2025): three branches, fused into one output for each site."""
 
 from dataclasses import dataclass, replace
 
@@ -15,6 +15,7 @@ from helpers.models.windows import Examples, Windows
 PUBLISHED = Recipe(rate=1e-4, batch=30, epochs=100, patience=20)  # the patience is assumed
 BRANCHES = ("tdm", "nrm", "mspm")
 UNITS = 32  # assumed: of the LSTM, the filters and the fusion
+WIDEST = 600  # of the network's values that a classical rival is given; a large network gives it fewer hours
 
 
 def level_lstm(spread: float) -> nn.LSTM:
@@ -57,7 +58,7 @@ class MsfrpmNet(nn.Module):
         with torch.no_grad():  # start from the site's own history, and let the other branches earn their weight
             for branch, layer in self.fusion.items():
                 layer.get_parameter("weight").mul_(4 if branch == "tdm" else 0.1)
-        self.weight = nn.Parameter(torch.randn(UNITS, 1).repeat(sites, 1, leads) / UNITS**0.5 * model.output_scale)
+        self.weight = nn.Parameter(torch.randn(UNITS, 1).repeat(sites, 1, leads) / UNITS**0.5)
         self.bias = nn.Parameter(-self.weight.detach().sum(dim=1) / 2)
 
     def forward(self, history: torch.Tensor, others: torch.Tensor) -> torch.Tensor:
@@ -65,7 +66,7 @@ class MsfrpmNet(nn.Module):
         features = {
             "tdm": lambda: self.tdm(history.reshape(-1, window, 1))[1][0].view(batch, sites, -1),
             "nrm": lambda: self.nrm(others),
-            "mspm": lambda: self.mspm(history)[:, None].expand(-1, 1, -1),
+            "mspm": lambda: self.mspm(history)[:, None],
         }
         fused = torch.stack(torch.broadcast_tensors(*(layer(features[b]()) for b, layer in self.fusion.items())))
         return torch.einsum("bsu,sul->bsl", fused.sum(0).sigmoid().expand(-1, sites, -1), self.weight) + self.bias
@@ -82,7 +83,6 @@ class Msfrpm(Network):
     branches: tuple[str, ...] = BRANCHES
     change: bool = False
     recipe: Recipe = PUBLISHED
-    output_scale: float = 1.0
 
     inputs = "24 hours of the target at all sites; the site's other variables"
     steps = ("hour",)
@@ -102,6 +102,12 @@ class Msfrpm(Network):
         if self.change:
             return windows.past(1), self.scale.spread * self.spread
         return self.scale.centre, self.scale.spread
+
+    def flat(self, windows: Windows) -> np.ndarray:
+        history, others = self.encode(windows)
+        hours = max(1, min(self.window, WIDEST // history.shape[1]))
+        network = history[:, None, :, -hours:].reshape(len(history), 1, -1).repeat(history.shape[1], axis=1)
+        return np.concatenate([history, others, network], axis=-1)
 
     def module(self, sites: int, others: int, leads: int) -> nn.Module:
         return MsfrpmNet(self, sites, others, leads)

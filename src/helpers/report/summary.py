@@ -73,7 +73,7 @@ def _index(run: Run, claims: pd.DataFrame) -> str:
 
 
 def _methods(run: Run, results: pd.DataFrame, references: str) -> str:
-    budgets = asdict(run.profile.headline), asdict(run.profile.side)
+    budgets = [asdict(budget) for budget in (run.profile.headline, run.profile.side, run.profile.sweep)]
     return render(
         "methods.md",
         run,
