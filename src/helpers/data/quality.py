@@ -11,7 +11,8 @@ from helpers.data.reader import Readings
 from helpers.data.record import STEPS, make_record, names, table
 from helpers.data.variables import AIR, VARIABLES
 
-LONGEST_SPAN = np.timedelta64(60 * 366, "D")
+DAY = np.timedelta64(1, "D")
+LONGEST_SPAN = 60 * 366 * DAY
 STUCK_STEPS = {"hour": 12, "day": 5}
 JUMP_SDS = 3
 
@@ -23,7 +24,7 @@ def _time_axis(readings: list[Readings]) -> tuple[pd.DatetimeIndex, str]:
         if (between := part.time != part.time.astype("datetime64[h]")).any():
             raise StudyError(f"{part.file}: {part.time[between][0]} is not on the hour; give hourly or daily values")
         if len(np.unique(part.time)) > 1:
-            steps["day" if (np.diff(part.time) % np.timedelta64(1, "D") == 0).all() else "hour"] = part.file
+            steps["day" if (np.diff(part.time) % DAY == 0 * DAY).all() else "hour"] = part.file
     if len(steps) > 1:
         raise StudyError(f"{steps['hour']} is hourly and {steps['day']} is daily: a study needs one step")
     first, last = min(readings, key=lambda part: part.time.min()), max(readings, key=lambda part: part.time.max())

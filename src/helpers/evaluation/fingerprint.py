@@ -111,7 +111,9 @@ def _parts(thing: Any, seen: set) -> Iterator[str]:
         data = repr(thing.tolist()).encode() if thing.dtype == object else np.ascontiguousarray(thing).tobytes()
         yield f"{thing.shape} {thing.dtype} {hashlib.sha256(data).hexdigest()}"
     elif isinstance(thing, xr.DataArray):
-        yield from _parts([thing.to_numpy(), {name: thing[name].to_numpy() for name in sorted(thing.coords)}], seen)
+        yield from _parts(
+            [thing.to_numpy(), {name: thing[name].to_numpy() for name in sorted(thing.coords, key=str)}], seen
+        )
     elif inspect.ismodule(thing):
         yield from _module(thing.__name__, seen)
     elif inspect.isclass(thing) or inspect.isfunction(thing):

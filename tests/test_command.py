@@ -1,0 +1,126 @@
+"""The study as its users run it: by the command, and by plain papermill."""
+
+import json
+import re
+import subprocess
+import sys
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers.data.project import NOTEBOOKS
+from helpers.data.simulate import simulate
+from helpers.evaluation import Run
+from helpers.report.batch import run_notebooks
+from helpers.report.catalogue import Notebook, choose
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True)
+
+
+def airstudy(*arguments):
+    return python("-c", "from helpers.cli import app; app()", *arguments)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("simulated")
+    result = airstudy("run", "simulated", "--out", out)
+    assert result.returncode == 0, result.stderr
+    return out, result
+
+
+@pytest.fixture
+def daily_file(tmp_path):
+    days = pd.date_range("2021-01-01", periods=130)
+    values = 40 + 10 * np.sin(np.arange(130) / 3)
+    pd.DataFrame({"date": days, "site": "<b>成都</b>", "PM10": values}).to_csv(tmp_path / "mine.csv", index=False)
+    return tmp_path / "mine.csv"
+
+
+def test_every_notebook_runs_on_the_simulated_study_without_a_warning(finished):
+    out, result = finished
+    record = json.loads((out / "run.json").read_bytes())
+    assert (record["study"], record["profile"]) == ("simulated", "quick")
+    assert list(record["notebooks"]) == [each.name for each in choose([])]
+    assert all(
+        n["status"] == "finished" and n["seconds"] > 0 and n["peak_mb"] > 0 for n in record["notebooks"].values()
+    )
+    assert "Warning" not in result.stderr
+
+
+def test_pages_work_offline_and_say_that_they_are_simulated(finished):
+    out, _ = finished
+    pages = {path.name: path.read_text("utf-8") for path in out.glob("*.html")}
+    assert len(pages) == len(choose([])) + 1
+    for name, page in pages.items():
+        assert "This data is simulated" in page and "<script" not in page and str(out) not in page
+        for address in re.findall(r'(?:href|src)="(?!data:)([^"]*)"', page):
+            file, _, anchor = address.partition("#")
+            assert (out / (file or name)).is_file(), f"{name} links to {address}"
+            assert not anchor or f'id="{anchor}"' in pages[file or name]
+
+
+def test_all_models_share_their_cases_and_none_beats_the_noise(finished):
+    scores = pd.read_csv(finished[0] / "scores.csv").query("protocol == 'operational'")
+    ranked = scores.query("task in ['next-hour', '60-hours', 'next-day', 'week']")
+    assert (ranked.groupby("task")["n"].nunique() == 1).tolist() == [True] * 4
+    assert ranked.query("task == 'next-hour'")["mae"].min() > simulate().noise_floor("PM2.5")
+    claims = pd.read_csv(finished[0] / "claims.csv")
+    assert claims["id"].nunique() == 67 and set(claims["verdict"]) == {"not testable"}
+
+
+def test_a_daily_file_skips_hourly_notebooks_and_only_runs_those_named(daily_file, tmp_path):
+    result = airstudy("run", daily_file, "--only", "1,08", "--out", tmp_path / "out")
+    assert result.returncode == 0, result.stderr
+    assert sorted(path.stem for path in (tmp_path / "out").glob("*.html")) == ["01_data", "08_msfrpm", "index"]
+    assert "this record is daily" in (tmp_path / "out" / "index.html").read_text("utf-8")
+    assert "<b>成都" not in (tmp_path / "out" / "01_data.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nowhere"], "neither a file"),
+        (["simulated", "--profile", "fast"], "unknown profile"),
+        (["simulated", "--only", "99"], "no notebook 99"),
+        (["simulated", "-p", "profil", "paper"], "'profil' is not a parameter"),
+    ],
+)
+def test_a_mistake_gets_one_line(tmp_path, arguments, cause):
+    result = airstudy("run", *arguments, "--out", tmp_path)
+    assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_failure_names_the_notebook_cell_and_cause_and_the_rest_go_on(daily_file, tmp_path):
+    broken = nbformat.read(NOTEBOOKS / "01_data.ipynb", 4)
+    broken.cells[2:] = [nbformat.v4.new_code_cell("share = 1 / 0")]
+    nbformat.write(broken, tmp_path / "00_broken.ipynb")
+    run = Run(daily_file, "quick", tmp_path / "out")
+    chosen = [Notebook(tmp_path / "00_broken.ipynb", "Broken", "", {}), *choose([1])]
+    (failure,) = run_notebooks(run, str(daily_file), chosen, {})
+    assert re.match(r"00_broken failed at cell \d \(`share = 1 / 0`\): ZeroDivisionError", failure)
+    assert (run.out / "01_data.html").exists() and "00_broken failed" in (run.out / "index.html").read_text("utf-8")
+
+
+def test_the_notebooks_own_example_model_is_ranked_under_plain_papermill(daily_file, tmp_path):
+    notebook = nbformat.read(NOTEBOOKS / "03_baselines.ipynb", 4)
+    example = re.search(r"```python\n(.*?)```", notebook.cells[-2].source, re.DOTALL)[1]
+    notebook.cells.insert(-1, nbformat.v4.new_code_cell(example))
+    nbformat.write(notebook, tmp_path / "in.ipynb")
+    papermill = ["-m", "papermill", tmp_path / "in.ipynb", tmp_path / "done.ipynb", "-p", "study", daily_file]
+    result = python(*papermill, "-p", "out", tmp_path / "out", "-p", "profile", "quick")
+    assert result.returncode == 0, result.stderr
+    assert airstudy("run", daily_file, "--only", "13", "--out", tmp_path / "out", "--profile", "quick").returncode == 0
+    assert set(pd.read_csv(tmp_path / "out" / "scores.csv").query("model == 'halfway'")["task"]) == {"next-day", "week"}
+    assert "halfway" in (tmp_path / "out" / "13_comparison.html").read_text("utf-8")
+    misspelt = python(*papermill, "-p", "profil", "paper")
+    assert misspelt.returncode and "'profil' is not a parameter" in misspelt.stderr
+
+
+def test_help_imports_no_framework():
+    result = python("-c", "import sys, helpers.cli; print(*sys.modules)")
+    assert "typer" in result.stdout and not {"torch", "tensorflow", "pandas"} & set(result.stdout.split())

@@ -1,0 +1,72 @@
+import ast
+import json
+import warnings
+
+import matplotlib.pyplot as plt
+import nbformat
+import pandas as pd
+import pytest
+
+from helpers.data.project import NOTEBOOKS, ROOT
+from helpers.report import show as showing
+from helpers.report.pages import notebook_body
+from helpers.report.style import use_style
+from helpers.report.words import listing, number
+
+NAME = "=成都 <script>$x^$ & 50%_"
+
+
+@pytest.fixture
+def page(small_run, monkeypatch):
+    page = showing.Page(small_run())
+    page.shown = []
+    monkeypatch.setattr(showing, "display", lambda thing, **_: page.shown.append(getattr(thing, "data", "")))
+    return page
+
+
+def test_a_figure_draws_chinese_subscripts_and_dollars(page):
+    use_style()
+    figure, axes = plt.subplots()
+    axes.set(title=f"{NAME} PM₂.₅ −5 µg/m³", yscale="log")
+    with warnings.catch_warnings(action="error"):
+        page.figure(figure, "../a name", "A caption")
+    assert sorted(path.name for path in (page.run.out / "figures").iterdir()) == ["03-a-name.pdf", "03-a-name.png"]
+
+
+def test_a_name_stays_text_in_pages_spreadsheets_and_latex(page):
+    page.text(f"At {NAME}")
+    page.table(pd.DataFrame({"MAE": [-1.23456]}, pd.Index([NAME], name="site")), "sites", NAME)
+    assert "<script>" not in "".join(page.shown) and "".join(page.shown).count("&lt;script&gt;") == 3
+    assert pd.read_csv(page.run.out / "tables" / "03-sites.csv").to_numpy().tolist() == [[f"'{NAME}", -1.23456]]
+    assert r"\& 50\%\_" in (page.run.out / "tables" / "03-sites.tex").read_text("utf-8")
+
+
+def test_a_formula_is_typeset_without_the_network():
+    cells = [nbformat.v4.new_markdown_cell("## Why?\n\n$$a = \\frac{1}{2}$$ and $b_1$")]
+    body, sections = notebook_body(nbformat.v4.new_notebook(cells=cells))
+    assert body.count("<math") == 2 and "<mfrac>" in body and "$" not in body and "<script" not in body
+    assert sections == ["Why?"]
+
+
+def test_words():
+    assert [number(value) for value in (1234.5, 12.345, -0.012345, -1e-9)] == ["1,234", "12.3", "−0.0123", "0.0000"]
+    assert [listing("abcde"[:n], 4) for n in (0, 1, 3, 5)] == ["none", "a", "a, b and c", "a, b, c and 2 more"]
+
+
+@pytest.mark.parametrize("path", sorted(NOTEBOOKS.glob("*.ipynb")), ids=lambda path: path.stem)
+def test_a_notebook_has_its_parameters_and_no_outputs(path):
+    cells = json.loads(path.read_bytes())["cells"]
+    assert not any(cell.get("outputs") for cell in cells)
+    (parameters,) = ("".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", []))
+    assert {"study", "profile", "out"} <= {node.targets[0].id for node in ast.parse(parameters).body}
+
+
+LAYERS = {"kernels": [], "data": [], "models": ["kernels", "data"]}
+LAYERS["evaluation"] = ["models", *LAYERS["models"]]
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+def test_imports_run_one_way(layer):
+    trees = [ast.parse(path.read_bytes()) for path in (ROOT / "src" / "helpers" / layer).glob("*.py")]
+    modules = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    assert {name.split(".")[1] for name in modules if name and name.startswith("helpers.")} <= {layer, *LAYERS[layer]}
