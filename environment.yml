@@ -12,12 +12,14 @@ dependencies:
   - ipykernel
   # data
   - numpy
-  - pandas
+  - pandas>=3
   - xarray
   - pyarrow
   - pydantic
   - pyyaml
   - pooch
+  - charset-normalizer
+  - python-dateutil
   # models and statistics
   - pytorch-cpu=2.10
   - tensorflow-cpu=2.19
@@ -30,6 +32,8 @@ dependencies:
   - optuna
   - numba
   - joblib
+  - cloudpickle
+  - threadpoolctl
   # pages and the command
   - matplotlib-base
   - seaborn
@@ -37,8 +41,17 @@ dependencies:
   - typer
   - tqdm
   - psutil
+  - filelock
   # checks
   - pytest
   - ruff
   - mypy
-  - types-pyyaml
+  - pip:
+      - latex2mathml
+      - noto-cjk-sans-otc
+      # peers, for the tests and 15_speed
+      - EMD-signal==1.10.0
+      - emd==0.8.1
+      - fast-vmdpy==0.1.0
+      - vmdpy==0.2
+      - vmdrs-py==0.3.0

@@ -14,7 +14,7 @@ from helpers.data.progress import progress
 from helpers.data.project import DATA, StudyError
 
 TABLES = (".csv", ".tsv", ".txt")
-LARGEST_FILE = 2 * 1024**3
+LARGEST_FILE = 500 * 2**20
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Source:
 
     def _check_size(self, size: int) -> None:
         if size > LARGEST_FILE:
-            raise StudyError(f"it is larger than the limit of {LARGEST_FILE >> 30} GB: split it")
+            raise StudyError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB: split it")
 
 
 def _is_table(name: str) -> bool:
