@@ -66,6 +66,16 @@ def test_spellings_of_time(read, stamps, settings, expected):
     assert series(record).dropna().sort_values().index.tolist() == list(map(pd.Timestamp, expected))
 
 
+def test_a_row_of_units_counts_and_utf_8_is_never_taken_for_another_encoding(read):
+    record, _ = read("date,site,CO\n,,µg/m³\n20210301.0,天津 Goë Rîbä-Maçlämé,９００\n")
+    assert table(record, "CO").iloc[0].to_dict() == {"天津 Goë Rîbä-Maçlämé": 0.9}
+
+
+@pytest.mark.parametrize("written", ["1,022.9", "1.022,9", "1 022,9", "1022,9", "1\u202f022.9"])
+def test_spellings_of_a_number(read, written):
+    assert series(read(f"date;PM10\n2021-03-01;{written}\n")[0], "PM10").item() == 1022.9
+
+
 def test_units_are_converted(read):
     record, _ = read("date,CO (µg/m³),NO2 [ppb],O3,wd\n2021-03-01,9999,10,0.1,NNW\n", units={"o3": "ppm"})
     got = {name: series(record, name).iloc[0] for name in names(record)}
@@ -86,6 +96,7 @@ def test_units_are_converted(read):
         (days(1) + "2021-03-02 10:15,A,5\n", "not on the hour"),
         (days(*[900] * 25).replace("PM2.5", "CO"), "units: {CO"),
         (days(1).replace("PM2.5", "PM2.5 (ppb)"), "can't be converted"),
+        ("date, pm25, pm10\n2020/7/2, 80, 46\n", "sub-indices"),
         ("a,b\n1,2\n", "no known layout"),
         ("", "no known layout"),
     ],

@@ -4,6 +4,7 @@ import datetime as dt
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from unicodedata import normalize
 
 import dateutil.parser
 import numpy as np
@@ -59,16 +60,18 @@ def _time(stamp: str, day_first: bool | None) -> int:
 
 def parse_times(parts: Sequence[np.ndarray], day_first: bool | None) -> np.ndarray:
     """Times from columns of text: a stamp; a date and an hour; or a year, month, day and perhaps an hour."""
-    stamps = list(map(" ".join, zip(*parts)))
+    stamps = [re.sub(r"(?<=\d)\.0\b(?![.:])", "", normalize("NFKC", " ".join(row))) for row in zip(*parts)]
     day_first = _day_comes_first(set(stamps)) if day_first is None else day_first
     return np.array([_time(stamp, day_first) for stamp in stamps]).astype("datetime64[s]")
 
 
 @lru_cache(maxsize=1 << 17)
 def _number(text: str, decimal_comma: bool) -> float:
-    text = text.replace("−", "-")
+    text = normalize("NFKC", text).replace("−", "-")
     if re.fullmatch(r"-?\d{1,3}(,\d{3})+\.\d+", text):  # 1,023.5 can only be one number
         text = text.replace(",", "")
+    if re.fullmatch(r"-?\d{1,3}([. ]\d{3})+,\d+|-?\d{1,3}( \d{3})+(\.\d+)?", text):  # so can 1.023,5 and 1 023
+        text = (text.replace(".", "") if "," in text else text).replace(" ", "").replace(",", ".")
     try:
         return float(text.replace(",", ".") if decimal_comma else text)
     except ValueError:
@@ -83,6 +86,6 @@ def parse_numbers(texts: Sequence[str], variable: str, separator: str) -> np.nda
     commas = [text for text in texts if "," in text and "." not in text]
     if commas and separator != ";" and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text) for text in commas):
         raise StudyError(f"{commas[0]!r} may have a decimal comma or a thousands mark: save numbers without one")
-    if commas and (dotted := [text for text in texts if re.search(r"\d\.\d", text)]):
+    if commas and (dotted := [text for text in texts if re.search(r"\d\.\d", text) and "," not in text]):
         raise StudyError(f"{variable} has both {commas[0]!r} and {dotted[0]!r}: save numbers with one decimal mark")
     return np.array([points[t.upper()] if t.upper() in points else _number(t, bool(commas)) for t in texts], float)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +34,8 @@ class Layout(BaseModel):
     site: str | None = None  # its column; "*" if each other column is a site; default: the file's name
     variable: str | None = None  # with site "*": the column that names each row's variable
     has: list[str] = []  # further columns by which the layout is recognised
+    starts: str = ""  # a regular expression that the header line must match, exactly as written
+    doubt: str = ""  # why its values may not be concentrations; the study must then state `units`
     columns: list[str] = []  # names for the columns of a file without a header
     variables: dict[str, str] = {}  # column: variable. Default: each column whose name is a variable's
     units: dict[str, str] = {}  # variable: unit, where it isn't the usual one
@@ -62,7 +65,7 @@ def recognise(lines: io.StringIO, layouts: Sequence[Layout]) -> tuple[Layout, st
         row = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
         keys = set(map(column_key, row))
         for layout in layouts:
-            if layout.fits(row, keys):
+            if layout.fits(row, keys) and re.match(layout.starts, line):
                 lines.seek(start)
                 return layout, separator
     raise StudyError(

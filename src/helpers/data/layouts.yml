@@ -42,6 +42,11 @@
   missing: [0]
   statistics: {AQI: published index}
 
+- name: aqicn historical
+  time: [date]
+  starts: "date, (pm25|pm10|o3|no2|so2|co)"
+  doubt: it looks like an aqicn.org export, whose values are US AQI sub-indices
+
 - {name: a column for each variable, time: [date, time], site: site}
 - {name: a column for each variable, time: [date, hour], site: site}
 - {name: a column for each variable, time: [time], site: site}

@@ -14,7 +14,7 @@ import charset_normalizer
 import numpy as np
 import pandas as pd
 
-from helpers.data.cells import WORD, parse_numbers, parse_times
+from helpers.data.cells import WORD, looks_like_time, parse_numbers, parse_times
 from helpers.data.files import Source
 from helpers.data.layouts import LAYOUTS, Layout, column_key, recognise
 from helpers.data.project import StudyError
@@ -43,13 +43,12 @@ class Table:
     """A file's cells, as positions in a list of distinct texts, so that each text is parsed once."""
 
     def __init__(self, source: Source, settings: Settings) -> None:
-        text = str(
-            charset_normalizer.from_bytes(source.read(), cp_isolation=settings.encoding, threshold=1).best() or ""
-        )
+        matches = charset_normalizer.from_bytes(source.read(), cp_isolation=settings.encoding, threshold=1)
+        text = str(min(matches, key=lambda match: match.encoding != "utf_8", default=""))  # valid UTF-8 is no accident
         lines = io.StringIO(text, newline=None)
         self.layout, self.separator = recognise(lines, [*settings.layouts, *LAYOUTS])
         rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        self.header = self.layout.columns or [name.strip() for name in next(rows)]
+        self.header = list(self.layout.columns) or [name.strip() for name in next(rows)]
         known: dict[str, int] = defaultdict(itertools.count().__next__)
         cells = np.fromiter(map(known.__getitem__, itertools.chain.from_iterable(map(self._fit, rows))), np.int32)
         self.texts = np.array([text.strip() for text in known], dtype=object)
@@ -57,6 +56,7 @@ class Table:
         keys = [column_key(name) for name in self.header]
         self.label_at = {key: keys.index(key) for key in self.layout.labels()}
         self.others = [position for position, key in enumerate(keys) if key and key not in self.label_at]
+        self._take_units_row()
         self._drop_rows_without_values()
 
     def _fit(self, row: list[str]) -> list[str]:
@@ -66,6 +66,18 @@ class Table:
         if any(cell.strip() for cell in row[width:]):
             raise StudyError(f"the row that starts {self.separator.join(row[:3])!r} has more cells than the header")
         return (row + [""] * width)[:width]
+
+    def _take_units_row(self) -> None:
+        """A row of units under the header moves into the headings' brackets."""
+        first = self.texts[self.cells[0]] if len(self.cells) else []
+        if (
+            any(first)
+            and self.layout.site != "*"
+            and not any(re.match(r"[-−]?\d", cell) or looks_like_time(cell) for cell in first)
+        ):
+            for position in (position for position in self.others if first[position].strip("-–")):
+                self.header[position] += f" ({first[position].strip('()[]')})"
+            self.cells = self.cells[1:]
 
     def _drop_rows_without_values(self) -> None:
         given = (self.texts != "")[self.cells]
@@ -116,6 +128,10 @@ def read_file(source: Source, settings: Settings) -> tuple[list[Readings], dict[
     try:
         table = Table(source, settings)
         layout = table.layout
+        if layout.doubt and not settings.units:
+            raise StudyError(
+                f"{layout.doubt}. If they are concentrations, put `units: {{PM2.5: µg/m³}}` in a study file"
+            )
         times = parse_times([table.label(column) for column in layout.time], settings.day_first)
         for heading, rows, columns, sites, site in _blocks(table, source.name, settings):
             variable, unit = _meaning(heading, layout)

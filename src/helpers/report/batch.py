@@ -16,7 +16,7 @@ from helpers.data.project import StudyError
 from helpers.evaluation.run import Run
 from helpers.report.catalogue import Notebook
 from helpers.report.notebook import check_parameters
-from helpers.report.pages import notebook_body, write_pages
+from helpers.report.pages import notebook_body
 from helpers.report.summary import write_summary
 
 
@@ -73,8 +73,11 @@ def _run_one(run: Run, notebook: Notebook, parameters: dict[str, object]) -> str
         except papermill.PapermillExecutionError as error:
             line = error.source.strip().splitlines()[0]
             failure = f"cell {error.exec_count} (`{line}`): {error.ename}: {error.evalue}"
-        except DeadKernelError:
-            failure = "its kernel died, perhaps for lack of memory: try fewer --workers"
+        except DeadKernelError:  # also what Ctrl-C looks like from here, so the whole run stops
+            raise StudyError(
+                f"{notebook.name} was interrupted, or its kernel ran out of memory (try fewer --workers). "
+                "Finished fits are kept: run the same command to carry on"
+            ) from None
     findings = run.store.findings()[notebook.name]
     findings.usage = dict(usage)
     findings.files.append(f"executed/{copy.name}")
@@ -85,7 +88,6 @@ def _run_one(run: Run, notebook: Notebook, parameters: dict[str, object]) -> str
         run.cache[f"page-{run.store.key}-{notebook.name}"] = notebook_body(executed)
         findings.files.append(f"{notebook.name}.html")
     run.store.write(findings)
-    write_pages(run)
     write_summary(run)
     outcome = f"skipped: {findings.reason}" if findings.status == "not supported" else findings.status
     print(f"  {notebook.name}: {outcome} ({_duration(usage['seconds'])})", flush=True)

@@ -17,7 +17,7 @@ from helpers.evaluation.store import SCORES
 from helpers.evaluation.tasks import PROTOCOLS
 from helpers.evaluation.verdicts import Verdict
 from helpers.report.catalogue import notebooks
-from helpers.report.pages import published, render
+from helpers.report.pages import published, render, write_pages
 from helpers.report.words import listing
 
 
@@ -116,3 +116,4 @@ def write_summary(run: Run) -> None:
     }
     for name, text in files.items():
         write_text(run.out / name, text)
+    write_pages(run)
