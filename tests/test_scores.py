@@ -74,6 +74,13 @@ def test_copies_of_a_site_add_no_evidence():
     assert results[0] == pytest.approx(results[1])
 
 
+def test_a_model_that_is_always_behind_is_not_tied_for_having_one_terrible_episode():
+    errors = np.random.default_rng(0).uniform(1, 2, 70)
+    worse = errors * 1.1 + 50 * (np.arange(70) >= 67)
+    tests = compare(combine(cases(0 * errors, errors), cases(0 * errors, worse, model="b")), "a").loc["b"]
+    assert tests["p"] > 0.05 and not tests["tied"]
+
+
 def test_models_with_other_cases_are_not_compared():
     with pytest.raises(ValueError, match="same cases"):
         compare(combine(EXAMPLE, EXAMPLE[1:].assign(model="b")), "a")

@@ -40,7 +40,7 @@
   time: [date]
   site: city
   missing: [0]
-  statistics: {AQI: published index}
+  statistics: {O3: maximum 1-hour mean, AQI: published index}  # inferred: its O3 runs above the published 8-hour one
 
 - name: aqicn historical
   time: [date]

@@ -7,9 +7,10 @@ import pandas as pd
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from helpers.evaluation.scores import block_length, daily_sums, overlap_days
+from helpers.evaluation.scores import block_length, daily_sums, overlap_days, resample_counts
 
 LEVEL = 0.05
+ALWAYS = 0.999  # of the resamples
 
 
 def diebold_mariano(difference: np.ndarray, horizon: int, bartlett: bool = True) -> tuple[float, float]:
@@ -24,11 +25,14 @@ def diebold_mariano(difference: np.ndarray, horizon: int, bartlett: bool = True)
 
 
 def compare_losses(losses: pd.DataFrame, model: str, overlap: int) -> pd.DataFrame:
-    """`model` against each other column of daily losses: the `change` in its favour (below 0), and Holm's `p`."""
+    """`model` against each other column of daily losses: the relative `change`, Holm's `p`, and if it is `tied`."""
     rivals, horizon = losses.drop(columns=model), block_length(len(losses), overlap)
     p = [diebold_mariano((losses[model] - rivals[rival]).to_numpy(), horizon)[1] for rival in rivals]
     result = pd.DataFrame({"change": losses[model].sum() / rivals.sum() - 1})
-    return result.assign(p=multipletests(p, method="holm")[1] if p else []).rename_axis("rival")
+    result["p"] = multipletests(p, method="holm")[1] if p else []
+    # One huge episode swells the test's variance, so a model that is always far behind can have a large p.
+    ahead = (resample_counts(len(losses), overlap) @ rivals.sub(losses[model], axis=0).to_numpy() > 0).mean(axis=0)
+    return result.assign(tied=(result["p"] >= LEVEL) & (ahead < ALWAYS)).rename_axis("rival")
 
 
 def compare(

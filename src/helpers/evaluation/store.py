@@ -11,7 +11,7 @@ from helpers.data.project import DATA, StudyError
 from helpers.evaluation.cache import atomically, write_text
 from helpers.evaluation.runner import KEYS
 from helpers.evaluation.scores import daily_sums, overlap_days, scores_with_intervals
-from helpers.evaluation.significance import LEVEL, compare_losses
+from helpers.evaluation.significance import compare_losses
 from helpers.evaluation.tasks import PROTOCOLS, TASKS
 from helpers.evaluation.verdicts import Verdict
 
@@ -118,7 +118,7 @@ class Store:
             losses = pd.DataFrame(dict(zip(group["model"], group["daily_error"])))
             tests = compare_losses(losses, group["model"].iloc[0], group["overlap"].iloc[0])
             ranked.loc[group.index[1:], "p"] = tests["p"].to_numpy()
-            ranked.loc[group.index[1:], "tied"] = tests["p"].to_numpy() >= LEVEL
+            ranked.loc[group.index[1:], "tied"] = tests["tied"].to_numpy()
         return ranked
 
     def claims(self) -> pd.DataFrame:

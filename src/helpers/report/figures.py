@@ -62,7 +62,7 @@ def score_table(cases: pd.DataFrame, by: str | Sequence[str] = "model") -> pd.Da
             "MAPE (%)": table["mape"],
             "bias": table["bias"],
             "skill": table["skill"].map(percent),
-            "95% interval": [f"{percent(low)} to {percent(high)}" for low, high in ends],
+            "95% interval": [f"{percent(low)} to {percent(high)}" if low < high else None for low, high in ends],
         }
     )
 
@@ -138,7 +138,7 @@ def traces(axes: Axes, cases: pd.DataFrame) -> None:
 
 def learning_curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
     """Each network's loss by epoch, from its `history`, with the epoch whose weights were kept."""
-    figure, axes = panels(len(histories), 3, 2.8)
+    figure, axes = panels(len(histories), 4 if len(histories) % 4 == 0 else 3, 2.8)
     for each, (name, history) in zip(axes, histories.items()):
         losses = pd.DataFrame(list(history), index=range(1, len(history) + 1))
         best = losses["validation"].min()

@@ -44,6 +44,7 @@ def _printed(column: pd.Series, form: str | None) -> pd.Series:
     typical = (
         np.percentile(numbers, 25, method="higher") if numbers and not all(v == round(v) for v in numbers) else 100
     )
+    typical = 3 * max(numbers, default=1) if "bias" in str(column.name) else typical  # a bias is often near zero
 
     def text(value: Any) -> str:
         if isinstance(value, bool | np.bool_):
