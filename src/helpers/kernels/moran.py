@@ -41,10 +41,11 @@ def local_moran(
     given, links = as_floats(values), np.asarray(neighbours)
     if given.ndim == 0 or not given.shape[-1] or links.shape != given.shape[-1:] * 2:
         raise ValueError(f"need values (..., sites) and neighbours (sites, sites), not {given.shape} and {links.shape}")
-    if not np.isin(links, (0, 1)).all() or links.diagonal().any():
+    if ((links != 0) & (links != 1)).any() or links.diagonal().any():
         raise ValueError("neighbours must be true or false, and no site is its own neighbour")
     steps = np.array(given.reshape(-1, len(links)), order="C")
-    starts, members = np.append(0, np.cumsum(links.astype(bool).sum(axis=1))), np.nonzero(links)[1].copy()
+    starts, members = np.append(0, np.count_nonzero(links, axis=1).cumsum()), np.flatnonzero(links) % len(links)
+    starts, members = starts.astype(np.uint32), members.astype(np.uint32)  # unsigned, so never checked for wrapping
     counts = _leave_out(steps, starts, members)
     uniform = np.random.default_rng(seed).random((np.diff(starts).max() + 1, permutations))
     statistic, p = np.full((2, *steps.shape), np.nan)
@@ -70,10 +71,10 @@ def _leave_out(steps: np.ndarray, starts: np.ndarray, members: np.ndarray) -> np
             changed, counts[row] = False, 0
             for site in range(len(values)):
                 if not np.isnan(values[site]):
-                    link = starts[site]
-                    while link < starts[site + 1] and np.isnan(values[members[link]]):
-                        link += 1
-                    if link == starts[site + 1] or np.isinf(values[site]):
+                    for link in range(starts[site], starts[site + 1]):
+                        if np.isfinite(values[site]) and np.isfinite(values[members[link]]):
+                            break
+                    else:
                         values[site], changed = np.nan, True
                     counts[row] += 1
     return counts
@@ -120,26 +121,27 @@ def _moran(
 ) -> None:
     """All sites share the shuffles' running totals. Shuffles pick by rank, so the sites' order never matters."""
     count, shuffles = turn_of.shape
-    totals = np.zeros((len(drawn) + 1, shuffles), np.float32)
+    totals, singles = np.zeros((len(drawn) + 1, shuffles), np.float32), np.empty(count, np.float32)
     for place, row in enumerate(rows):
         values, ranked = steps[row], ordered[place, :count]  # gaps sort last
         if ranked[0] == ranked[-1]:
             continue
         mean = ranked.mean()
-        scale = max(ranked[-1] - mean, mean - ranked[0])
-        departures = (ranked - mean) / scale
-        variance, singles, summed = (departures**2).sum() / (count - 1), departures.astype(np.float32), 0
+        shrink, squares, summed = 1 / max(ranked[-1] - mean, mean - ranked[0]), 0.0, 0
+        for rank in range(count):
+            singles[rank] = departure = (ranked[rank] - mean) * shrink
+            squares += departure**2
         for site in range(len(values)):
             if np.isnan(values[site]):
                 continue
-            own, around, k = (values[site] - mean) / scale, 0.0, 0
+            own, around, k = (values[site] - mean) * shrink, 0.0, 0
             for link in range(starts[site], starts[site + 1]):
                 if not np.isnan(values[members[link]]):
                     around, k = around + (values[members[link]] - mean), k + 1
-            around /= scale
-            statistic[row, site] = own * around / k / variance
+            around *= shrink
+            statistic[row, site] = own * around * (count - 1) / (k * squares)
             high, among_high = own > 1e-12, around > 1e-12  # zero counts as low, however it was rounded
-            quadrant[row, site] = (1 if high else 2) if among_high else (4 if high else 3)
+            quadrant[row, site] = 3 + high - among_high - 2 * (high & among_high)
             if shuffles:
                 while summed <= k:
                     for shuffle in range(shuffles):
