@@ -52,6 +52,8 @@ dependencies:
       # peers, for the tests and 15_speed
       - EMD-signal==1.10.0
       - emd==0.8.1
+      - esda==2.10.0
       - fast-vmdpy==0.1.0
+      - PyKrige==1.7.3
       - vmdpy==0.2
       - vmdrs-py==0.3.0

@@ -36,3 +36,16 @@ PROFILES = {
     ),
     "paper": Profile("paper", _PAPER, _PAPER, seeds=5, folds=ALL, sweep=_PAPER, sweep_sites=ALL),
 }
+
+# Where a notebook's standard budgets differ: its networks are many, or its record is daily and small.
+STANDARD_FOR: dict[str, dict[str, dict[str, int]]] = {
+    "04_tcn_attention": {"headline": {"windows": 2_400}, "side": {"epochs": 16, "windows": 2_400}},
+    "05_mtft": {"headline": {"windows": 1_200}},
+    "09_bo_cnn_lstm_transformer": {"headline": {"windows": 3_000}, "side": {"epochs": 15}},
+}
+
+
+def profile_for(name: str, notebook: str) -> Profile:
+    """A profile as it applies in one notebook."""
+    profile, own = PROFILES[name], STANDARD_FOR.get(notebook, {}) if name == "standard" else {}
+    return replace(profile, **{kind: replace(getattr(profile, kind), **counts) for kind, counts in own.items()})

@@ -15,7 +15,7 @@ from helpers.evaluation.cache import Cache
 from helpers.evaluation.fingerprint import fingerprint
 from helpers.evaluation.jobs import Job
 from helpers.evaluation.leaks import check_for_leaks
-from helpers.evaluation.profiles import PROFILES
+from helpers.evaluation.profiles import PROFILES, profile_for
 from helpers.evaluation.runner import KEYS, Results, combine, execute
 from helpers.evaluation.store import Findings, Store, published_claims
 from helpers.evaluation.tasks import TASKS, InTime, RandomFold, Task
@@ -57,7 +57,8 @@ class Run:
         self.store = Store(self.out, fingerprint(*made_from, *periods, self.profile.name, with_versions=False))
 
     def begin(self, notebook: str) -> None:
-        """Results saved from now on are this notebook's."""
+        """Results saved from now on are this notebook's, and its budgets apply."""
+        self.profile = profile_for(self.profile.name, notebook)
         self.findings = self.store.begin(notebook)
 
     @property

@@ -11,7 +11,7 @@ from helpers.data.project import DATA
 from helpers.data.variables import label
 from helpers.evaluation.cache import write_text
 from helpers.evaluation.fingerprint import versions
-from helpers.evaluation.profiles import ALL
+from helpers.evaluation.profiles import ALL, PROFILES, STANDARD_FOR
 from helpers.evaluation.run import Run
 from helpers.evaluation.store import SCORES
 from helpers.evaluation.tasks import PROTOCOLS
@@ -73,7 +73,8 @@ def _index(run: Run, claims: pd.DataFrame) -> str:
 
 
 def _methods(run: Run, results: pd.DataFrame, references: str) -> str:
-    budgets = [asdict(budget) for budget in (run.profile.headline, run.profile.side, run.profile.sweep)]
+    profile, found = PROFILES[run.profile.name], run.store.findings()
+    budgets = [asdict(budget) for budget in (profile.headline, profile.side, profile.sweep)]
     return render(
         "methods.md",
         run,
@@ -84,7 +85,8 @@ def _methods(run: Run, results: pd.DataFrame, references: str) -> str:
         protocols=PROTOCOLS,
         models=results.groupby(["model", "inputs"])["task"].unique().to_dict(),
         budgets={name: ["no limit" if b[name] == ALL else f"{b[name]:,}" for b in budgets] for name in budgets[0]},
-        assumptions={m: a for each in run.store.findings().values() for m, a in each.assumptions.items()},
+        exceptions={name: own for name, own in STANDARD_FOR.items() if profile.name == "standard" and name in found},
+        assumptions={m: a for each in found.values() for m, a in each.assumptions.items()},
         cited=re.findall(r"^@\w+\{(.+),", references, re.MULTILINE),
         versions=versions(),
     )
