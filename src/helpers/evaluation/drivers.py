@@ -1,5 +1,6 @@
 """What goes with a concentration: attributions, permutation importance, and the series without its weather."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -36,20 +37,22 @@ def forest(rows: pd.DataFrame, values: pd.Series, sites: int, budget: Budget) ->
     return RandomForestRegressor(min(100, budget.trees), max_samples=drawn, **settings).fit(rows, values)
 
 
+def _explainer(trees: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):  # on import, about its own plots and progress bars
+        import shap
+    return shap.TreeExplainer(trees)
+
+
 def attributions(trees: Any, rows: pd.DataFrame) -> tuple[float, pd.DataFrame]:
     """TreeSHAP: a base, and each variable's share of each row's departure from it. SHAP checks that they add up."""
-    import shap  # it takes seconds to load
-
-    explainer = shap.TreeExplainer(trees)
+    explainer = _explainer(trees)
     values = explainer.shap_values(rows, check_additivity=True)
     return float(np.squeeze(explainer.expected_value)), pd.DataFrame(values, rows.index, rows.columns)
 
 
 def interactions(trees: Any, rows: pd.DataFrame) -> np.ndarray:
     """TreeSHAP split further, as row × variable × variable. A pair's joint effect is halved between its two cells."""
-    import shap
-
-    return shap.TreeExplainer(trees).shap_interaction_values(rows)
+    return _explainer(trees).shap_interaction_values(rows)
 
 
 def shuffled_losses(

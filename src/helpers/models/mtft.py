@@ -42,6 +42,7 @@ def mtft_net(days: int, features: int, leads: int, kernel: int) -> Any:
         attention = layers.MultiHeadAttention(HEADS, WIDTH // HEADS, kernel_initializer=small(stddev=0.02))
         states = add_and_norm(asking, attention(asking, states))
         states = add_and_norm(states, layers.Dense(WIDTH, **zeros)(layers.Dense(FEED_FORWARD, "relu")(states)))
+    # The loop reads outputs in units of Huber's threshold.
     return keras.Model(window, layers.Dense(leads, **penalised)(layers.Dropout(0.2)(states[:, 0])) / HUBER)
 
 

@@ -61,7 +61,7 @@ class TcnAttentionNet(nn.Module):
 
     def forward(self, days: torch.Tensor) -> torch.Tensor:
         states = self.states(days)
-        return self.head((self.attention(states) * states).sum(dim=1)) / HUBER
+        return self.head((self.attention(states) * states).sum(dim=1)) / HUBER  # in units of Huber's threshold
 
 
 @dataclass
