@@ -10,6 +10,7 @@ dependencies:
   - papermill
   - nbconvert
   - ipykernel
+  - ipywidgets  # Optuna and SHAP warn in a notebook without it
   # data
   - numpy
   - pandas>=3

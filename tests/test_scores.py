@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics
+from statsmodels.stats.multitest import multipletests
 
 from helpers.evaluation import Verdict, bootstrap, combine, compare, interval, scores, verdicts
-from helpers.evaluation.significance import diebold_mariano
+from helpers.evaluation.significance import diebold_mariano, holm
 from helpers.evaluation.standards import exceedance, fairmode, model_statistics, network_value, uncertainty
 
 
@@ -63,6 +64,11 @@ def test_diebold_mariano():
     assert diebold_mariano(d, 1) == pytest.approx(tuple(stats.ttest_1samp(d, 0)))
     assert diebold_mariano(d, 2, bartlett=False) == pytest.approx((2.55841, 0.030767), abs=1e-5)
     assert diebold_mariano(0 * d, 2) == (0, 1)
+
+
+def test_holm_equals_statsmodels():
+    p = np.random.default_rng(0).random(9) ** 3
+    np.testing.assert_allclose(holm(p), multipletests(p, method="holm")[1])
 
 
 def test_copies_of_a_site_add_no_evidence():

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from helpers.evaluation.scores import block_length, daily_sums, overlap_days, resample_counts
 
@@ -24,12 +23,18 @@ def diebold_mariano(difference: np.ndarray, horizon: int, bartlett: bool = True)
     return statistic, 2 * stats.t.sf(abs(statistic), n - 1)
 
 
+def holm(p: np.ndarray) -> np.ndarray:
+    """Holm's adjusted p-values. statsmodels has them too, but collects garbage at each call, which takes longer."""
+    order = np.argsort(p)
+    return np.minimum(np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)), 1)[np.argsort(order)]
+
+
 def compare_losses(losses: pd.DataFrame, model: str, overlap: int) -> pd.DataFrame:
     """`model` against each other column of daily losses: the relative `change`, Holm's `p`, and if it is `tied`."""
     rivals, horizon = losses.drop(columns=model), block_length(len(losses), overlap)
     p = [diebold_mariano((losses[model] - rivals[rival]).to_numpy(), horizon)[1] for rival in rivals]
     result = pd.DataFrame({"change": losses[model].sum() / rivals.sum() - 1})
-    result["p"] = multipletests(p, method="holm")[1] if p else []
+    result["p"] = holm(np.array(p))
     # One huge episode swells the test's variance, so a model that is always far behind can have a large p.
     ahead = (resample_counts(len(losses), overlap) @ rivals.sub(losses[model], axis=0).to_numpy() > 0).mean(axis=0)
     return result.assign(tied=(result["p"] >= LEVEL) & (ahead < ALWAYS)).rename_axis("rival")
