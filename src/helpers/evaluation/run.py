@@ -138,7 +138,7 @@ class Run:
         inputs = getattr(job.model, "inputs", Model.inputs)
         if job.task.step == "day" and getattr(job.model, "uses_hours", None) is not None:
             inputs += "; hourly" if job.model.uses_hours and job.record.step == "hour" else "; daily"
-        return inputs + ("; measured weather ahead" if job.protocol == "known-weather" else "")
+        return inputs + ("; offered the measured weather ahead" if job.protocol == "known-weather" else "")
 
     def _reference(self, task: str, variable: str) -> pd.DataFrame:
         return self.forecast(Persistence(), task, targets=[variable]).cases
