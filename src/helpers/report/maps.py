@@ -18,6 +18,7 @@ from helpers.report import figures
 from helpers.report.style import INK, WIDTH
 
 CELLS = 160  # along each side
+CROWD = 30  # sites; more are named only on a map as wide as the page
 FONT = 7.5  # points
 HALO = [withStroke(linewidth=1.8, foreground="white")]
 
@@ -50,7 +51,7 @@ class Map:
         """Empty maps, each with a scale and, if `named`, the names of as many sites as fit."""
         inches = min(0.78 * WIDTH / columns / self.size[0], min(4.8, 9 / columns) / self.size[1])  # for each km
         figure, axes = figures.panels(count, columns, max(inches * self.size[1], 1) + 0.45)
-        places = self._places(72 * inches) if named else {}
+        places = self._places(72 * inches) if named and (columns == 1 or len(self.sites) <= CROWD) else {}
         for each in axes:
             (west, south), (east, north) = self.low, self.high
             each.set(xlim=(west, east), ylim=(south, north), aspect=self.km[1] / self.km[0], xticks=[], yticks=[])
@@ -69,15 +70,16 @@ class Map:
         axes.annotate(f"{length:g} km", (x, y), (0, 3), textcoords="offset points", fontsize=FONT, path_effects=HALO)
 
     def _places(self, points_per_km: float) -> dict[str, tuple[float, float]]:
-        """For each name, the first offset from its site at which it covers no site and no other name."""
-        points = self.sites.to_numpy() * self.km * points_per_km
+        """For each name, the first offset from its site at which it is in the frame and covers no site or name."""
+        points, frame = (self.sites.to_numpy() - self.low) * self.km * points_per_km, self.size * points_per_km
         taken, places = [Bbox([point - 2.5, point + 2.5]) for point in points], {}
         for site, point in zip(self.sites.index, points):
             letters = sum(1 if unicodedata.east_asian_width(letter) in "WF" else 0.58 for letter in site)
             half = np.array([letters, 1]) * FONT / 2
             for side in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)):
                 offset = (half + 4) * side
-                if not (box := Bbox([point + offset - half, point + offset + half])).count_overlaps(taken):
+                box = Bbox([point + offset - half, point + offset + half])
+                if (box.min >= 0).all() and (box.max <= frame).all() and not box.count_overlaps(taken):
                     taken.append(box)
                     places[site] = tuple(offset)
                     break
