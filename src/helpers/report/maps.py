@@ -79,7 +79,7 @@ class Map:
             for side in ((0, 1), (0, -1), (1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)):
                 offset = (half + 4) * side
                 box = Bbox([point + offset - half, point + offset + half])
-                if (box.min >= 0).all() and (box.max <= frame).all() and not box.count_overlaps(taken):
+                if min(box.min) >= 0 and (frame >= box.max).all() and not box.count_overlaps(taken):
                     taken.append(box)
                     places[site] = tuple(offset)
                     break
