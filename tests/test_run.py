@@ -1,4 +1,5 @@
 import json
+import types
 
 import numpy as np
 import optuna
@@ -7,6 +8,7 @@ import pytest
 
 from helpers.data import StudyError
 from helpers.evaluation import TASKS, Run, Verdict
+from helpers.evaluation import fingerprint as keys
 from helpers.evaluation.fingerprint import fingerprint
 from helpers.evaluation.jobs import Job
 from helpers.evaluation.search import Search, tune
@@ -38,6 +40,21 @@ def test_the_cache_never_outlives_the_code(small_run):
     assert fingerprint(from_cell()) == fingerprint(from_cell())
 
 
+@pytest.mark.parametrize(
+    "line", ["from helpers.inner import FACTOR", "from .inner import FACTOR", "from . import inner"]
+)
+def test_a_key_follows_the_projects_imports_but_not_its_comments(tmp_path, monkeypatch, line):
+    monkeypatch.setattr(keys, "PACKAGE", package := tmp_path / "helpers")
+    package.mkdir()
+    (package / "outer.py").write_text(line)
+    found = []
+    for code in ("FACTOR = 2", "FACTOR = 2  # doubles", "FACTOR = 3"):
+        (package / "inner.py").write_text(code)
+        keys._parsed.cache_clear()
+        found.append(fingerprint(types.ModuleType("helpers.outer")))
+    assert found[0] == found[1] != found[2]
+
+
 def test_a_fit_is_reused_until_the_data_it_saw_or_its_settings_change(small_run, monkeypatch):
     fits, fit = [], Job.fit
     monkeypatch.setattr(Job, "fit", lambda job: fits.append(job) or fit(job))
@@ -64,10 +81,10 @@ def test_scores_can_be_recomputed_from_the_predictions(small_run):
     run = small_run(extra="target: [PM2.5, O3]")
     run.save(run.forecast([Persistence(), Climatology()]))
     write_summary(run)
-    saved, keys = pd.read_parquet(run.out / "predictions"), ["task", "protocol", "model", "variable"]
-    assert list(saved) == [*keys, "site", "origin", "lead", "time", "observed", "forecast", "q10", "q90"]
-    errors = (saved["forecast"] - saved["observed"]).abs().groupby([saved[key] for key in keys]).mean().sort_index()
-    table = pd.read_csv(run.out / "scores.csv", index_col=keys).sort_index()
+    saved, labels = pd.read_parquet(run.out / "predictions"), ["task", "protocol", "model", "variable"]
+    assert list(saved) == [*labels, "site", "origin", "lead", "time", "observed", "forecast", "q10", "q90"]
+    errors = (saved["forecast"] - saved["observed"]).abs().groupby([saved[key] for key in labels]).mean().sort_index()
+    table = pd.read_csv(run.out / "scores.csv", index_col=labels).sort_index()
     assert len(table) == 16
     np.testing.assert_allclose(table["mae"], errors)
     by_model = errors.unstack("model")

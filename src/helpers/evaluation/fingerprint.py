@@ -9,6 +9,7 @@ import sys
 import types
 from collections.abc import Iterator
 from functools import cache, partial
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,10 @@ def _file(module: str) -> Path | None:
 def _parsed(path: Path) -> tuple[str, list[str]]:
     """A module's code without its comments and layout, and the project's modules that it imports."""
     tree = ast.parse(path.read_bytes())
-    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.module]
-    modules = [f"{node.module}{end}" for node in imports for end in ("", *(f".{name.name}" for name in node.names))]
+    package, modules = ".".join(path.parent.relative_to(PACKAGE.parent).parts), []
+    for imported in (node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)):
+        source = resolve_name("." * imported.level + (imported.module or ""), package)
+        modules += [source, *(f"{source}.{name.name}" for name in imported.names)]
     modules += [name.name for node in ast.walk(tree) if isinstance(node, ast.Import) for name in node.names]
     for node in ast.walk(tree):
         if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
