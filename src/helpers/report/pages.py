@@ -1,5 +1,7 @@
 """HTML pages. Each is one file that asks nothing of the network."""
 
+import base64
+import io
 import re
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from latex2mathml.converter import convert
 from markupsafe import Markup
 from nbconvert import HTMLExporter
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from PIL import Image
 from pygments.formatters import HtmlFormatter
 
 from helpers.data.variables import label
@@ -59,6 +62,14 @@ class _Renderer(IPythonRenderer):
         return f'<h2 id="section-{len(self.sections)}">{text}</h2>'
 
 
+def _webp(png: str) -> str:
+    """A figure for the page: narrower, and a fraction of the size. Both are in base 64."""
+    with Image.open(io.BytesIO(base64.b64decode(png))) as image:
+        image.thumbnail((1350, 16_000), Image.Resampling.HAMMING)
+        image.save(small := io.BytesIO(), "webp", quality=88, method=2)
+    return base64.b64encode(small.getvalue()).decode()
+
+
 def notebook_body(executed: nbformat.NotebookNode) -> tuple[Markup, list[Markup]]:
     """An executed notebook as HTML, up to the cell where it stopped; and its section headings."""
     stopped = [
@@ -67,6 +78,7 @@ def notebook_body(executed: nbformat.NotebookNode) -> tuple[Markup, list[Markup]
     executed.cells = executed.cells[: stopped[0] + 1] if stopped else executed.cells
     renderer = _Renderer()
     exporter = HTMLExporter(template_name="basic", template_file=str(TEMPLATES / "cells.html.j2"))
+    exporter.register_filter("webp", _webp)
     exporter.register_filter("prose", MarkdownWithMath(renderer=renderer).render)
     return Markup(exporter.from_notebook_node(executed)[0]), renderer.sections
 

@@ -2,7 +2,6 @@
 
 import html
 import inspect
-import io
 import re
 import sys
 from collections.abc import Iterable, Mapping
@@ -16,7 +15,6 @@ import pandas as pd
 from IPython.display import HTML, display
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, StrMethodFormatter
-from PIL import Image
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
@@ -129,14 +127,11 @@ class Page:
         with atomically(self._file("figures", name, ".pdf")) as temporary:
             figure.savefig(temporary, format="pdf", dpi=200)
         plt.close(figure)
-        with Image.open(png) as full:  # the page gets a smaller copy
-            size, small = (full.width * 7 // 10, full.height * 7 // 10), io.BytesIO()
-            copy = full.convert("RGB").resize(size, Image.Resampling.HAMMING)
-            copy = copy.quantize(256, Image.Quantize.FASTOCTREE)
-            copy.putpalette([255 if level > 251 else level for level in copy.getpalette() or []])  # keep white white
-            copy.save(small, "png")
-        about = {"width": full.width // 2, "alt": caption}
-        display({"image/png": small.getvalue(), "text/plain": caption}, raw=True, metadata={"image/png": about})
+        bundle, about = (
+            {"image/png": png.read_bytes(), "text/plain": caption},
+            {"width": round(100 * figure.get_figwidth())},
+        )
+        display(bundle, raw=True, metadata={"image/png": about})
         display(HTML(f'<p class="caption">{_paragraph(caption)}</p>'))
 
     def source(self, *definitions: Any) -> None:
