@@ -4,6 +4,7 @@ import html
 import inspect
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from pathlib import Path
@@ -164,6 +165,7 @@ class Page:
         if not condition:
             self.note(f"This study can't support this notebook: {reason}")
             self.finish("not supported", reason)
+            warnings.filterwarnings("ignore", "To exit")  # IPython's advice to someone at a prompt
             sys.exit(0)
 
     def finish(self, status: str = "finished", reason: str = "") -> None:
