@@ -49,7 +49,7 @@ def test_every_notebook_runs_on_the_simulated_study_without_a_warning(finished):
     assert all(
         n["status"] == "finished" and n["seconds"] > 0 and n["peak_mb"] > 0 for n in record["notebooks"].values()
     )
-    assert "Warning" not in result.stderr
+    assert "Warning" not in result.stderr, result.stderr[result.stderr.find("Warning") - 300 :][:2000]
 
 
 def test_pages_work_offline_and_say_that_they_are_simulated(finished):

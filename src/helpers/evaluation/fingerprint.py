@@ -18,13 +18,16 @@ import numpy as np
 import xarray as xr
 
 PACKAGE = Path(__file__).resolve().parents[1]
-LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "statsmodels", "lightgbm", "xgboost", "torch", "optuna")
+LIBRARIES = ("numpy", "pandas", "scipy", "numba", "scikit-learn", "statsmodels", "lightgbm", "xgboost", "optuna")
+FRAMEWORKS = ("torch", "tensorflow")
 
 
 @cache
 def versions() -> dict[str, str]:
     """The libraries that decide a result."""
-    return {"python": sys.version.split()[0]} | {name: importlib.metadata.version(name) for name in LIBRARIES}
+    return {"python": sys.version.split()[0]} | {
+        name: importlib.metadata.version(name) for name in LIBRARIES + FRAMEWORKS
+    }
 
 
 def _file(module: str) -> Path | None:

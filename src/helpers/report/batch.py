@@ -68,7 +68,7 @@ def _run_one(run: Run, notebook: Notebook, parameters: dict[str, object]) -> str
                 progress_bar=sys.stderr.isatty() and {"desc": notebook.name, "leave": False, "position": 1},
                 stderr_file=sys.stderr,
                 request_save_on_cell_execute=False,
-                extra_arguments=["--IPKernelApp.log_level=ERROR"],
+                extra_arguments=["--IPKernelApp.log_level=CRITICAL"],  # it logs its own shutdown as an error
             )
         except papermill.PapermillExecutionError as error:
             line = error.source.strip().splitlines()[0]
@@ -98,6 +98,8 @@ def run_notebooks(run: Run, study: str, chosen: list[Notebook], extra: dict[str,
     """Run the notebooks, going on past any that fails. Returns a message for each failure."""
     own = _parameters(chosen, extra)
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
+    # A closing kernel kills its workers. joblib's tracker then cleans up after them, and need not say so.
+    os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]))
     logging.getLogger("papermill").setLevel(logging.ERROR)
     print(f"{run.study.title}: {run.profile.name} profile. Rough times on two cores, with nothing cached:")
     for each in chosen:
