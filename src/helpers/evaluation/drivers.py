@@ -32,8 +32,8 @@ def site_days(daily: xr.DataArray, variables: Sequence[str]) -> pd.DataFrame:
 
 def forest(rows: pd.DataFrame, values: pd.Series, sites: int, budget: Budget) -> RandomForestRegressor:
     """A random forest whose leaves hold several days, since the sites of one day share their weather."""
-    settings = {"max_depth": 10, "min_samples_leaf": 3 * sites, "max_features": 0.5, "random_state": 0}
-    drawn = min(len(rows), budget.rows // 4)
+    settings = {"max_depth": 10, "min_samples_leaf": 3 * sites, "max_features": 1 / 3, "random_state": 0}
+    drawn = min(len(rows), budget.rows // 6)
     return RandomForestRegressor(min(100, budget.trees), max_samples=drawn, **settings).fit(rows, values)
 
 
