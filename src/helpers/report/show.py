@@ -40,7 +40,7 @@ def _printed(column: pd.Series, form: str | None) -> pd.Series:
     """A column as text. Its numbers share their decimals, enough for three digits of a typical one."""
     form = form or ("z.3f" if "R²" in str(column.name) else None)
     numbers = [abs(float(v)) for v in column if isinstance(v, float | np.floating) and np.isfinite(v)]
-    typical = (
+    typical: float = (
         np.percentile(numbers, 25, method="higher") if numbers and not all(v == round(v) for v in numbers) else 100
     )
     typical = 3 * max(numbers, default=1) if "bias" in str(column.name) else typical  # a bias is often near zero
