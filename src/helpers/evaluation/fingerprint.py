@@ -69,6 +69,8 @@ def _module(name: str, seen: set) -> Iterator[str]:
 
 def _is_library(module: str) -> bool:
     top = module.partition(".")[0]
+    if top == "__main__":  # the user's own code, even where an installed program runs it
+        return False
     return top in sys.stdlib_module_names or "-packages" in (getattr(sys.modules.get(top), "__file__", None) or "")
 
 
