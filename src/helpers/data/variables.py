@@ -30,7 +30,7 @@ AIR = {
     "CO": Variable("CO", "mg/m³", -0.5, 150, daily_limit=4, molar_mass=28.01),
     "O3": Variable("O₃", "µg/m³", -20, 1_500, ("ozone",), "maximum 8-hour mean", 160, molar_mass=48.00),
     "AQI": Variable("AQI", "", 0, 2_000, daily="index of daily concentrations", daily_limit=100),
-    "NAI": Variable("negative air ions", "ions/cm³", 0, 1_000_000, ("negative air ions",)),
+    "NAI": Variable("NAI", "ions/cm³", 0, 1_000_000, ("negative air ions",)),
 }
 WEATHER = {
     "temperature": Variable("temperature", "°C", -90, 60, ("temp",)),
