@@ -39,9 +39,8 @@ class Learner(Model):
         most = self.budget.rows * CELLS_PER_ROW // max(CELLS_PER_ROW, self._rows(train[-1:]).shape[1])
         most = self.budget.kernel_rows if isinstance(self.regressor, SVR) else most
         examples = (train + validation).sample(most // len(train.sites), self.seed)
-        centre, spread = self.like.reference(examples)
         rows = self._rows(examples)
-        target = ((examples.truth() - centre) / np.where(spread > 0, spread, 1)).reshape(len(rows), -1)
+        target = self.like.wanted(examples).reshape(len(rows), -1)
         self.centre, self.spread = np.nanmean(target), np.nanstd(target) or 1.0
         leads = [(np.flatnonzero(np.isfinite(lead)), (lead - self.centre) / self.spread) for lead in target.T]
 

@@ -75,6 +75,11 @@ class Network(Model):
         """A new network for rows like these, seeded with `self.seed`."""
         raise NotImplementedError
 
+    def wanted(self, examples: Examples) -> np.ndarray:
+        """The output that would forecast the truth exactly, with NaN for gaps: origin × site × lead × variable."""
+        centre, spread = self.reference(examples)
+        return (examples.truth() - centre) / np.where(spread > 0, spread, 1)
+
     def flat(self, windows: Windows) -> np.ndarray:
         """The same inputs as origin × site × feature, for a classical rival."""
         return np.concatenate([part.reshape(*windows.shape[:2], -1) for part in self.encode(windows)], axis=-1)
@@ -84,8 +89,7 @@ class Network(Model):
 
     def _labelled(self, examples: Examples) -> Arrays:
         """Rows of inputs, then of targets, leaving out rows with nothing measured."""
-        centre, spread = self.reference(examples)
-        target = self._rows((examples.truth() - centre) / np.where(spread > 0, spread, 1))
+        target = self._rows(self.wanted(examples))
         useful = np.isfinite(target).reshape(len(target), -1).any(axis=1)
         return *(self._rows(part)[useful] for part in self.encode(examples)), target[useful]
 
