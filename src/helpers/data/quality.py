@@ -1,7 +1,5 @@
 """Quality control: readings become a record, and every value removed or flagged is counted."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -77,8 +75,12 @@ def assemble(readings: list[Readings], sites: list[str]) -> tuple[xr.DataArray, 
 
 
 def _log(counts: dict[tuple[str, str], np.ndarray], sites: list[str], action: str) -> pd.DataFrame:
-    rows = Counter({(*key, site): int(n) for key, by_site in counts.items() for site, n in zip(sites, by_site)})
-    lines = [(check, action, variable, site, n) for (check, variable, site), n in (+rows).items()]
+    lines = [
+        (check, action, variable, site, n)
+        for (check, variable), by_site in counts.items()
+        for site, n in zip(sites, by_site)
+        if n
+    ]
     return pd.DataFrame(lines, columns=["check", "action", "variable", "site", "count"]).astype({"count": int})
 
 
