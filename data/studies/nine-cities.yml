@@ -7,3 +7,4 @@ rename_sites: {hohhot: huhehaote}
 sites: [lanzhou, huhehaote, yinchuan, beijing, taiyuan, xian, shanghai, nanjing, wuhan]
 target: AQI
 papers: [vmd]
+notebooks: [1, 3, 7, 13]
