@@ -21,6 +21,8 @@ dependencies:
   - pooch
   - charset-normalizer
   - python-dateutil
+  - python-calamine
+  - requests
   # models and statistics
   - pytorch-cpu=2.10
   - tensorflow-cpu=2.19
@@ -45,9 +47,11 @@ dependencies:
   - filelock
   # checks
   - pytest
+  - openpyxl  # writes the tests' workbooks
   - ruff
   - mypy
   - pip:
+      - chronos-forecasting>=2
       - latex2mathml
       - noto-cjk-sans-otc
       # peers, for the tests and 15_speed
@@ -56,5 +60,6 @@ dependencies:
       - esda==2.10.0
       - fast-vmdpy==0.1.0
       - PyKrige==1.7.3
+      - pyts==0.14.1
       - vmdpy==0.2
       - vmdrs-py==0.3.0

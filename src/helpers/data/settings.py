@@ -43,7 +43,7 @@ class Settings(BaseModel):
     sites: Annotated[list[str], OneOrMore] = []
     coordinates: dict[str, tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=-90, le=90)]]] = {}
     target: Annotated[list[str], OneOrMore] = []
-    aqi_standard: Literal["HJ633-2012", "HJ633-2026"] = "HJ633-2012"
+    aqi_standard: Literal["HJ633-2012", "HJ633-2026", "US-EPA-2024"] = "HJ633-2012"
     notebooks: Annotated[list[int], OneOrMore] = []
     papers: Annotated[list[Paper], OneOrMore] = []
     issue_hour: int = Field(default=23, ge=0, le=23)
