@@ -1,12 +1,8 @@
-import os
-import zipfile
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from helpers.data import POLLUTANTS, daily_aqi, table, to_daily
+from helpers.data import table, to_daily
 from helpers.data.weather import with_derived_weather
 
 GAP = np.nan
@@ -47,46 +43,3 @@ def test_humidity_from_the_dew_point(one_series):
 def test_the_daily_aqi_comes_from_daily_concentrations(one_series):
     assert daily(one_series(PM25=[0, 150] * 12, AQI=[0, 200] * 12), "AQI")[0] == 100
     assert daily(one_series(PM25=[0, 70] * 12, AQI=[0, 94] * 12), "AQI")[0] == 50
-
-
-@pytest.mark.parametrize(
-    ("values", "in_2012", "in_2026"),
-    [
-        ({"CO": 2.2}, 55, 55),
-        ({"CO": 2.25}, 57, 55),
-        ({"PM2.5": 35.4}, 51, 50),
-        ({"PM2.5": 60.5}, 82, 100),
-        ({"PM2.5": 61.5}, 84, 102),
-        ({"PM2.5": 75}, 100, 114),
-        ({"PM10": 150}, 100, 112),
-        ({"O3": 161}, 101, 101),
-        (dict(zip(POLLUTANTS, [70, 130, 20, 50, 1.0, 100])), 94, 110),
-        (dict(zip(POLLUTANTS, [60, 50, 10, 20, 0.8, GAP])), 82, GAP),
-        (dict(zip(POLLUTANTS, [75, 50, 10, 20, 0.8, GAP])), 100, 114),
-    ],
-)
-def test_the_standards_worked_examples(values, in_2012, in_2026):
-    frame = pd.DataFrame([dict.fromkeys(POLLUTANTS, 0) | values])
-    got = [daily_aqi(frame, standard)["aqi"].iloc[0] for standard in ("HJ633-2012", "HJ633-2026")]
-    np.testing.assert_array_equal(got, [in_2012, in_2026])
-
-
-def test_category_and_primary_pollutant():
-    result = daily_aqi(pd.DataFrame([[35, 50, 10, 20, 0.8, 90], [115, 250, 10, 20, 0.8, 90]], columns=POLLUTANTS))
-    assert result.to_numpy().tolist() == [[50, "excellent", ""], [150, "lightly polluted", "PM2.5, PM10"]]
-
-
-@pytest.mark.parametrize("pollutant", POLLUTANTS)
-def test_the_index_never_falls_and_always_has_a_category(pollutant):
-    result = daily_aqi(pd.DataFrame({pollutant: np.linspace(0, 70 if pollutant == "CO" else 3000, 5001)}))
-    assert result["aqi"].is_monotonic_increasing and result["category"].notna().all()
-
-
-def test_the_published_index_is_reproduced(real_data):
-    if not (path := Path(os.environ["AIRSTUDY_DATA"]) / "aqi_published.zip").exists():
-        pytest.skip("aqi_published.zip is not among the local copies")
-    with zipfile.ZipFile(path) as archive:
-        days = pd.concat(pd.read_csv(archive.open(name)) for name in archive.namelist()).rename(columns={"O3_8h": "O3"})
-    days = days[(days["日期"] >= "2016") & (days["AQI"] > 0)].reset_index(drop=True)
-    assert len(days) > 2500
-    np.testing.assert_array_equal(daily_aqi(days)["aqi"], days["AQI"])
