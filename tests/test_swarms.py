@@ -1,14 +1,15 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import optuna
 import pytest
 
-from helpers.models.swarms import ChameleonSampler, Swarm, SwarmSampler, WhaleSampler
+from helpers.models.swarms import ChameleonSampler, SnowSampler, Swarm, SwarmSampler, WhaleSampler
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
-SAMPLERS = [ChameleonSampler, WhaleSampler]
+SAMPLERS = [ChameleonSampler, WhaleSampler, SnowSampler]
 every_sampler = pytest.mark.parametrize("kind", SAMPLERS)
 FUNCTIONS = {
     "sphere": lambda z: (z**2).sum(),
@@ -69,13 +70,26 @@ def test_chameleons_beat_random_sampling_more_often_than_not_on_a_small_budget()
     assert np.mean(shares) > 0.55
 
 
-@pytest.mark.parametrize(
-    ("optimum", "least", "most"),
-    [(np.zeros(10), 0, 1e-20), (np.full(10, 50), 1, 80), (np.linspace(-70, 70, 10), 50, 800)],
-)
-def test_whales_show_their_known_pull_towards_the_centre(optimum, least, most):
-    """The published equations give medians of 2e-31, 9 and 200 on these spheres, and random points give 6,000."""
-    sampler, found = WhaleSampler(30, 200), []
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_two_populations_of_snow_beat_random_sampling(function):
+    two = partial(SnowSampler, second="cd")
+    assert share_won(two, FUNCTIONS[function], agents=12, iterations=12, seeds=10) > 0.6
+
+
+def test_snow_starts_in_every_slice_of_every_axis():
+    start = search(SnowSampler(8, 1)).trials_dataframe()
+    assert sorted(start["params_batch"]) == list(range(16, 129, 16))
+    assert sorted((start["params_decay"] + 1) * 4 // 1) == list(range(8))
+
+
+def test_the_second_population_moves_only_its_own_parameters():
+    one, two = (search(SnowSampler(6, 2, second=second)).trials_dataframe()[6:] for second in ([], ["decay"]))
+    assert one["params_rate"].equals(two["params_rate"]) and not one["params_decay"].equals(two["params_decay"])
+
+
+def flown(sampler, optimum):
+    """The median best value on a sphere in [-100, 100]¹⁰, from 30 agents and 200 iterations."""
+    found = []
     for seed in range(11):
         rng = np.random.default_rng(seed)
         x = rng.random((30, 10))
@@ -84,7 +98,21 @@ def test_whales_show_their_known_pull_towards_the_centre(optimum, least, most):
             swarm = swarm.moved(x, 0 * x, ((200 * x - 100 - optimum) ** 2).sum(axis=1))
             x = sampler.move(swarm, iteration, rng)[0].clip(0, 1)
         found.append(swarm.own_best_losses.min())
-    assert least <= np.median(found) <= most
+    return np.median(found)
+
+
+def test_snow_converges_far_from_the_centre():
+    """The published equations of snow ablation give a median of 1e-9 here, and random points give 6,000."""
+    assert flown(SnowSampler(30, 200), np.linspace(-70, 70, 10)) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("optimum", "least", "most"),
+    [(np.zeros(10), 0, 1e-20), (np.full(10, 50), 1, 80), (np.linspace(-70, 70, 10), 50, 800)],
+)
+def test_whales_show_their_known_pull_towards_the_centre(optimum, least, most):
+    """The published equations give medians of 2e-31, 9 and 200 on these spheres, and random points give 6,000."""
+    assert least <= flown(WhaleSampler(30, 200), optimum) <= most
 
 
 @every_sampler

@@ -9,6 +9,7 @@ stored study resumes exactly. It flies in a unit cube with one axis per paramete
 
 import zlib
 from abc import abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -145,6 +146,47 @@ class WhaleSampler(SwarmSampler):
         encircled = prey - stride * abs(2 * r[2] * prey - x)
         spiralled = best + abs(best - x) * np.exp(turn) * np.cos(2 * np.pi * turn)
         return np.where(r[3] < 0.5, encircled, spiralled) + 0.5, swarm.velocities
+
+
+class SnowSampler(SwarmSampler):
+    """APO-SO, the optimiser of the `csst` paper: a **reconstruction**, since the paper gives none of its equations.
+
+    The moves are the Snow Ablation Optimizer's (Deng and Liu 2023). The start is spread evenly along every axis, and
+    some agents outside the elite oscillate about their line to the best point. The parameters named in `second` are a
+    population of their own, which draws its explorers and its elite's members apart from the other parameters' and is
+    scored with them. As for the whales, the origin that the snow melts towards is the centre of the space.
+    """
+
+    def __init__(self, agents: int, iterations: int, seed: int = 0, second: Collection[str] = ()) -> None:
+        super().__init__(agents, iterations, seed)
+        self.second, self._in_second = frozenset(second), np.zeros(1, int)
+
+    def sample_relative(self, study: Study, trial: FrozenTrial, search_space: Space) -> dict[str, Any]:
+        self._in_second = np.array([name in self.second for name in search_space], int)
+        return super().sample_relative(study, trial, search_space)
+
+    def _draw(self, number: int, name: str) -> float:
+        """A Latin hypercube: the agents of an iteration each get a slice of the axis."""
+        iteration, agent = divmod(number, self.agents)
+        slices = np.random.default_rng([self.seed, 1, iteration, zlib.crc32(name.encode())]).permutation(self.agents)
+        return (slices[agent] + super()._draw(number, name)) / self.agents
+
+    def move(self, swarm: Swarm, iteration: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        x, best, progress = swarm.positions - 0.5, swarm.best - 0.5, iteration / self.iterations
+        order = swarm.losses.argsort(kind="stable")
+        ranked = x[order]
+        elite = np.array([best, ranked[1], ranked[min(2, self.agents - 1)], ranked[: self.agents // 2].mean(axis=0)])
+        melt = (0.35 + 0.25 * np.expm1(progress) / (np.e - 1)) * np.exp(-progress)
+        moved = []
+        for _population in range(2):
+            explores = rng.permutation(self.agents)[:, None] < self.agents // 2 + iteration - 1
+            pull, mutates = rng.random((2, self.agents, 1))
+            pull = np.where(explores, pull, 2 * pull - 1)
+            step = rng.standard_normal(x.shape) * (pull * (best - x) + (1 - pull) * (x.mean(axis=0) - x))
+            new = np.where(explores, elite[rng.integers(len(elite), size=self.agents)], melt * best) + step
+            swings = (mutates < 0.15) & (order.argsort()[:, None] >= 3)
+            moved.append(new + swings * 0.2 * np.sin(2 * np.pi * iteration / 5) * (best - new))
+        return np.where(self._in_second, moved[1], moved[0]) + 0.5, swarm.velocities
 
 
 def _loss(trial: FrozenTrial, sign: int) -> float:

@@ -27,10 +27,14 @@ class TorchEngine:
             self.module.train(training)
         return self.module(*(torch.from_numpy(part).to(self.device) for part in inputs))
 
+    def loss(self, output: torch.Tensor, truth: torch.Tensor) -> torch.Tensor:
+        """What a step minimises. A paper that adds penalties overrides this."""
+        return mean_loss((output - truth)[truth.isfinite()], self.recipe.loss)
+
     def step(self, inputs: Arrays, target: np.ndarray) -> float:
         truth = torch.from_numpy(target).to(self.device)
-        error = self._forward(inputs, True).reshape(truth.shape) - truth  # a reshape can fail, but never broadcasts
-        loss = mean_loss(error[truth.isfinite()], self.recipe.loss)
+        output = self._forward(inputs, True).reshape(truth.shape)  # a reshape can fail, but never broadcasts
+        loss = self.loss(output, truth)
         self._optimiser.zero_grad()
         loss.backward()
         if self.recipe.clip:

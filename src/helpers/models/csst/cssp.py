@@ -1,0 +1,75 @@
+"""CSSP-Net (Section 3.3): eight convolutions over the images of a window.
+
+The full-size layers take most of the model's time, so they are computed in another order, with the same results:
+
+- A processor convolves 16 channels as quickly as 4. So a 2 × 2 block of pixels is held as one pixel of 16 channels.
+- A Gramian field has rank 2. So the first layer convolves its two factors, and the field itself is never drawn.
+"""
+
+import torch
+from torch import nn
+from torch.nn import functional
+
+from helpers.models.csst.images import SCALES, gramian_factors, haar_transform
+
+SERIES, FINE, COARSE, LAST = 6, 4, 16, 4  # assumed: the channels imaged, at full size, down-sampled, and flattened
+AT_ONCE = 64  # windows, whose images then fit in the processor's cache
+
+
+def for_blocks(layer: nn.Conv2d) -> tuple[torch.Tensor, torch.Tensor]:
+    """A 3 × 3 layer's weight and bias as a 4 × 4 one's of stride 2, with outputs for each of a block's four pixels."""
+    placed = [functional.pad(layer.weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)]
+    return torch.stack(placed, dim=1).flatten(0, 1), layer.get_parameter("bias").repeat_interleave(4)
+
+
+def from_series(layer: nn.Conv2d, series: torch.Tensor) -> torch.Tensor:
+    """An unpadded 3 × 3 layer over the images of window × series × hour, to blocks."""
+    (weight, bias), (rows, columns) = for_blocks(layer), gramian_factors(series)
+    rows = functional.pad(rows, (0, len(SCALES))).unfold(3, 4, 2).permute(0, 3, 1, 2, 4).flatten(2)
+    columns = columns.unfold(3, 4, 2)[:, :, :, None] @ weight.permute(1, 2, 3, 0)[:, None]
+    field = (rows @ columns.flatten(4).flatten(1, 3)).unflatten(2, (-1, len(bias))).add_(bias).permute(0, 3, 1, 2)
+    wavelets = functional.pad(haar_transform(series), (0, 0, 2, 0)).contiguous(memory_format=torch.channels_last)
+    below = functional.conv2d(wavelets, weight, stride=2)
+    return field + functional.pad(below, (0, 0, field.shape[2] - below.shape[2], 0))
+
+
+def on_blocks(layer: nn.Conv2d, blocks: torch.Tensor) -> torch.Tensor:
+    """A 3 × 3 layer with a padding of 0 or 2, from blocks to blocks."""
+    weight, bias = for_blocks(layer)
+    return functional.conv2d(blocks, functional.pixel_unshuffle(weight, 2), bias, padding=int(layer.padding[0]) // 2)
+
+
+def from_blocks(layer: nn.Conv2d, blocks: torch.Tensor) -> torch.Tensor:
+    """A 5 × 5 layer with a stride of 4 and a padding of 2, from blocks to pixels."""
+    weight = functional.pixel_unshuffle(functional.pad(layer.weight, (0, 1, 0, 1)), 2)
+    return functional.conv2d(blocks, weight, layer.bias, stride=2, padding=1)
+
+
+class CsspNet(nn.Module):
+    """From X₁ to X₂, which is window × feature. Each image is a Gramian field with the wavelet transform below it."""
+
+    def __init__(self, window: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(SERIES, FINE, 3)
+        self.second, self.third = nn.Conv2d(FINE, FINE, 3, padding=2), nn.Conv2d(FINE, FINE, 3)
+        self.shrink = nn.Conv2d(FINE, COARSE, 5, stride=4, padding=2)
+        self.shrink_more = nn.Sequential(
+            nn.Conv2d(COARSE, COARSE, 5, stride=2, padding=2),
+            nn.ReLU(),
+            nn.Conv2d(COARSE, COARSE, 7, stride=2, padding=3),
+            nn.ReLU(),
+        )
+        self.refine, self.last = nn.Conv2d(COARSE, COARSE, 3, padding=1), nn.Conv2d(COARSE, LAST, 1)
+        self.features = LAST * -(-(window + len(SCALES) - 2) // 16) * -(-(window - 2) // 16)
+
+    def full_size(self, series: torch.Tensor) -> torch.Tensor:
+        """The images, R₁ and the first down-sampling, from window × series × hour."""
+        first = from_series(self.first, series).relu_()
+        r_1 = on_blocks(self.third, on_blocks(self.second, first).relu_()).add_(first).relu_()
+        return from_blocks(self.shrink, r_1).relu_()
+
+    def forward(self, x_1: torch.Tensor) -> torch.Tensor:
+        series = x_1.flatten(0, 1)[..., :SERIES].mT.contiguous()
+        small = self.shrink_more(torch.cat([self.full_size(part) for part in series.split(AT_ONCE)]))
+        r_2 = (small + self.refine(small)).relu()
+        return self.last(r_2).flatten(1)
