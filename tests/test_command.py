@@ -4,13 +4,18 @@ import json
 import re
 import subprocess
 import sys
+from functools import partial
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
+from typer.testing import CliRunner
 
+from helpers.cli import app
 from helpers.data.project import NOTEBOOKS
+from helpers.data.settings import Settings
 from helpers.data.simulate import simulate
 from helpers.evaluation import Run
 from helpers.report.batch import run_notebooks
@@ -119,6 +124,29 @@ def test_the_notebooks_own_example_model_is_ranked_under_plain_papermill(daily_f
     assert "halfway" in (tmp_path / "out" / "13_comparison.html").read_text("utf-8")
     misspelt = python(*papermill, "-p", "profil", "paper")
     assert misspelt.returncode and "'profil' is not a parameter" in misspelt.stderr
+
+
+def test_inspect_describes_a_file_too_short_to_forecast_and_writes_its_study(tmp_path):
+    (tmp_path / "raw").mkdir()
+    (file := tmp_path / "raw" / "a.csv").write_text(
+        "time,site,NO2 (ppb)\n2021-03-01 01:00,no,10\n2021-03-01 02:00,no,20\n"
+    )
+    invoke = partial(CliRunner().invoke, app)
+    said = invoke(["inspect", str(file), "--write", str(written := tmp_path / "study.yml")])
+    assert re.search(r"can run +01_data and 02_describe\n.*a forecast needs 28", " ".join(said.stdout.split("\n   ")))
+    expected = {"step": "hour", "sites": ["no"], "start": "2021-03-01T01:00:00", "end": "2021-03-01T02:00:00"}
+    expected["variables"] = {"NO2": {"count": 2, "mean": 15, "unit": "ppb"}}
+    for path in (file, written):
+        assert json.loads(invoke(["inspect", str(path), "--json"]).stdout) == expected
+    offered = re.sub(r"(?m)^# ", "", written.read_text("utf-8").split("remove its #.")[1])
+    assert Settings(**yaml.safe_load(offered)).sites == ["no"]
+    again = invoke(["inspect", str(file), "--write", str(written)])
+    assert again.exit_code == 1 and "exists already" in again.stderr
+
+
+def test_inspect_loads_no_plotting_or_learning_library():
+    result = python("-c", "import sys, helpers.report.inspection; print(*sys.modules)")
+    assert "pandas" in result.stdout and not {"matplotlib", "sklearn", "scipy.signal"} & set(result.stdout.split())
 
 
 def test_help_imports_no_framework():

@@ -1,14 +1,17 @@
 import ast
 import json
+import re
 import warnings
 
 import matplotlib.pyplot as plt
 import nbformat
 import pandas as pd
 import pytest
+import seaborn as sns
 
-from helpers.data.project import NOTEBOOKS, ROOT
+from helpers.data.project import NOTEBOOKS, ROOT, StudyError
 from helpers.report import show as showing
+from helpers.report.notebook import check_parameters
 from helpers.report.pages import notebook_body
 from helpers.report.style import use_style
 from helpers.report.words import listing, number
@@ -25,9 +28,10 @@ def page(small_run, monkeypatch):
 
 
 def test_a_figure_draws_chinese_subscripts_and_dollars(page):
+    sns.set_theme()
     use_style()
     figure, axes = plt.subplots()
-    axes.set(title=f"{NAME} PM₂.₅ −5 µg/m³", yscale="log")
+    axes.set(title=f"{NAME} 부곡동 あ PM₂.₅ −5 µg/m³", yscale="log")
     with warnings.catch_warnings(action="error"):
         page.figure(figure, "../a name", "A caption")
     assert sorted(path.name for path in (page.run.out / "figures").iterdir()) == ["03-a-name.pdf", "03-a-name.png"]
@@ -41,11 +45,23 @@ def test_a_name_stays_text_in_pages_spreadsheets_and_latex(page):
     assert r"\& 50\%\_" in (page.run.out / "tables" / "03-sites.tex").read_text("utf-8")
 
 
+def test_a_sites_name_is_never_markup(page):
+    page.run.study.record = page.run.study.record.assign_coords(site=["**a**", "`b`"])
+    page.text("At ****a**** and `b`")
+    assert "At <strong>&#42;&#42;a&#42;&#42;</strong> and &#96;b&#96;" in page.shown[0]
+
+
 def test_a_formula_is_typeset_without_the_network():
     cells = [nbformat.v4.new_markdown_cell("## Why?\n\n$$a = \\frac{1}{2}$$ and $b_1$")]
     body, sections = notebook_body(nbformat.v4.new_notebook(cells=cells))
     assert body.count("<math") == 2 and "<mfrac>" in body and "$" not in body and "<script" not in body
     assert sections == ["Why?"]
+
+
+@pytest.mark.parametrize(("default", "text"), [("[1]", "[1,2]"), ("3", "5"), ("False", "no")])
+def test_a_parameter_that_arrives_as_text_is_refused(default, text):
+    with pytest.raises(StudyError, match="'seeds' arrived as the text"):
+        check_parameters({"seeds": default}, {"seeds": text}, "a notebook")
 
 
 def test_words():
@@ -57,6 +73,7 @@ def test_words():
 def test_a_notebook_has_its_parameters_and_no_outputs(path):
     cells = json.loads(path.read_bytes())["cells"]
     assert not any(cell.get("outputs") for cell in cells)
+    assert not re.search(r"sns\.set(_theme|_style)?\(", str(cells)), "seaborn's theme would reset the fonts"
     (parameters,) = ("".join(cell["source"]) for cell in cells if "parameters" in cell["metadata"].get("tags", []))
     assert {"study", "profile", "out"} <= {node.targets[0].id for node in ast.parse(parameters).body}
 

@@ -1,5 +1,6 @@
 """The `airstudy` command. Heavy libraries load inside the commands, so that help is quick."""
 
+import io
 import os
 import subprocess
 import sys
@@ -14,6 +15,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 @app.callback()
 def main() -> None:
     """Test air-quality forecasting methods fairly on monitoring data."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a site's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     if local := os.environ.get("AIRSTUDY_DATA"):  # JupyterLab's kernels start in another folder
         os.environ["AIRSTUDY_DATA"] = str(Path(local).expanduser().resolve())
 
@@ -69,6 +72,27 @@ def run(
     if failures:
         _fail("\n".join(failures))
     print(f"Open {current.out / 'index.html'}")
+
+
+@app.command()
+def inspect(
+    paths: Annotated[list[str], typer.Argument(help="Data files, folders or zips; or one study.")],
+    json: Annotated[bool, typer.Option("--json", help="Print the step, sites, period and variables as JSON.")] = False,
+    write: Annotated[Path | None, typer.Option(help="Also save a commented study file under this new name.")] = None,
+) -> None:
+    """Show how data is understood, and which notebooks it can support."""
+    from helpers.data.project import StudyError
+    from helpers.report import inspection
+
+    try:
+        study, folder = inspection.study_of(paths)
+        if write:
+            inspection.write_study_file(study, folder, write)
+    except (StudyError, OSError) as error:
+        _fail(str(error))
+    print(inspection.as_json(study) if json else inspection.describe(study))
+    if write and not json:
+        print(f"Saved. Run it with: ./run_all.sh {write}")
 
 
 @app.command()

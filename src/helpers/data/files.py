@@ -1,62 +1,107 @@
 """Finding a study's files: on disk, in zips, or by download."""
 
 import glob
+import gzip
 import hashlib
+import io
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from helpers.data.progress import progress
-from helpers.data.project import DATA, StudyError
+from helpers.data.project import DATA, OUTPUT_MARK, OUTPUTS, StudyError
 
-TABLES = (".csv", ".tsv", ".txt")
-LARGEST_FILE = 500 * 2**20
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+TABLES = (".csv", ".tsv", ".txt", ".csv.gz", *WORKBOOKS, ".parquet")
+LARGEST_FILE = 500 * 2**20  # unpacked
+LARGEST_TOTAL = 4 * 2**30
+DEEPEST_ZIP = 3
+DAMAGED = (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+
+
+def check_size(size: int) -> None:
+    if size > LARGEST_FILE:
+        raise StudyError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB, unpacked: split it")
 
 
 @dataclass(frozen=True)
 class Source:
-    """A table on disk, or a `member` of the zip at `path`. It is only ever read."""
+    """A table on disk, or a `member` of the zip at `path` or of a zip inside it. It is only ever read."""
 
     path: Path
     member: str = ""
+    named: bool = field(default=True, compare=False)  # by the user, rather than met in a folder, zip or pattern
+    archive: zipfile.ZipFile | None = field(default=None, compare=False)
+    entry: zipfile.ZipInfo | None = field(default=None, compare=False)
+
+    def __str__(self) -> str:
+        return str(self.path / self.member)
 
     @property
     def name(self) -> str:
         return Path(self.member or self.path).name
 
+    @property
+    def size(self) -> int:
+        return self.entry.file_size if self.entry else self.path.stat().st_size
+
     def read(self) -> bytes:
-        if not self.member:
-            self._check_size(self.path.stat().st_size)
-            return self.path.read_bytes()
-        with zipfile.ZipFile(self.path) as archive:
-            self._check_size(archive.getinfo(self.member).file_size)
-            return archive.read(self.member)
-
-    def _check_size(self, size: int) -> None:
-        if size > LARGEST_FILE:
-            raise StudyError(f"it is larger than the limit of {LARGEST_FILE >> 20} MB: split it")
+        check_size(self.size)
+        content = self.archive.read(self.entry) if self.archive and self.entry else self.path.read_bytes()
+        if self.name.lower().endswith(".gz"):
+            check_size(len(content := gzip.GzipFile(fileobj=io.BytesIO(content)).read(LARGEST_FILE + 1)))
+        return content
 
 
-def _is_table(name: str) -> bool:
-    return name.lower().endswith(TABLES) and not Path(name).name.startswith(".")
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield
+    except StudyError as error:
+        raise type(error)(f"{source}: {error}") from error
+    except DAMAGED as error:
+        raise StudyError(f"{source}: it is damaged, locked or can't be opened ({error})") from error
 
 
-def _sources(path: Path) -> Iterator[Source]:
+def _is_data(name: str) -> bool:
+    return name.lower().endswith((*TABLES, ".zip")) and not Path(name).name.startswith((".", "~$"))
+
+
+def _is_output(path: Path) -> bool:
+    """Whether a study writes to this place."""
+    return any(each.name in OUTPUTS and (each.parent / OUTPUT_MARK).exists() for each in (path, *path.parents))
+
+
+def _unpacked(source: Source, depth: int = 1) -> Iterator[Source]:
+    """A zip, and then all that it holds."""
+    yield source
+    if source.name.lower().endswith(".zip"):
+        with naming(source):
+            if depth > DEEPEST_ZIP:
+                raise StudyError(f"zips are nested beyond the limit of {DEEPEST_ZIP}: unpack it")
+            archive = zipfile.ZipFile(io.BytesIO(source.read()) if source.member else source.path)
+        for entry in sorted(archive.infolist(), key=lambda entry: entry.filename):
+            if _is_data(entry.filename):
+                member = f"{source.member}/{entry.filename}".lstrip("/")
+                yield from _unpacked(Source(source.path, member, False, archive, entry), depth + 1)
+
+
+def _sources(path: Path, named: bool) -> Iterator[Source]:
     if path.is_dir():
         for inner in sorted(path.rglob("*")):
-            if _is_table(inner.name) or inner.suffix.lower() == ".zip":
-                yield from _sources(inner)
-    elif path.suffix.lower() == ".zip":
-        if not zipfile.is_zipfile(path):
-            raise StudyError(f"{path}: not a whole zip file")
-        with zipfile.ZipFile(path) as archive:
-            yield from (Source(path, member) for member in sorted(archive.namelist()) if _is_table(member))
-    elif _is_table(path.name):
-        yield Source(path)
+            if _is_data(inner.name) and inner.is_file() and not _is_output(inner):
+                yield from _unpacked(Source(inner, named=False))
+    elif _is_output(path):
+        raise StudyError(f"{path}: a study writes its results there. Move the file, or choose another --out")
+    elif path.name.lower().endswith((*TABLES, ".zip")):
+        yield from _unpacked(Source(path, named=named))
     else:
         raise StudyError(f"{path}: only {', '.join(TABLES)} tables and zips of them are read; save it as CSV")
 
@@ -64,8 +109,14 @@ def _sources(path: Path) -> Iterator[Source]:
 def find(pattern: str, folder: Path) -> list[Source]:
     """The tables in a file, folder, zip or wildcard pattern, relative to `folder`."""
     exact = folder / Path(pattern).expanduser()
-    paths = [exact] if exact.exists() else [folder / p for p in sorted(glob.glob(pattern, root_dir=folder))]
-    sources = [source for path in paths for source in _sources(path)]
+    matches = (folder / match for match in sorted(glob.glob(os.path.expanduser(pattern), root_dir=folder)))
+    paths = [exact] if exact.exists() else [match for match in matches if not _is_output(match)]
+    sources, total = [], 0
+    for source in (source for path in paths for source in _sources(path, path == exact)):
+        if (total := total + source.size) > LARGEST_TOTAL:
+            raise StudyError(f"{exact}: it unpacks to more than the limit of {LARGEST_TOTAL >> 30} GB")
+        if not source.name.lower().endswith(".zip"):
+            sources.append(source)
     if not sources:
         raise StudyError(f"{exact}: no table is there")
     return sources
@@ -112,4 +163,4 @@ def dataset(name: str) -> list[Source]:
     found = {source.name: source for source in find(copies[0], folder)}
     if absent := [file for file in listing["file"] if file not in found]:
         raise StudyError(f"{folder / copies[0]} lacks {len(absent)} of the data set's files, such as {absent[0]}")
-    return [found[file] for file in listing["file"]]
+    return [replace(found[file], named=True) for file in listing["file"]]

@@ -1,20 +1,15 @@
-# How publishers lay out their files. The first layout that fits a file reads it; layouts.py explains the keys.
+# What can't be told from a publisher's file itself. The first layout that fits applies; layouts.py explains the keys.
 
 - name: UCI Beijing multi-site
-  time: [year, month, day, hour]
-  site: station
-  has: [WSPM, DEWP]
+  has: [year, month, day, hour, station, WSPM, DEWP]
   units: {CO: µg/m³}
 
-- name: CNEMC hourly, a column for each site
-  time: [date, hour]
-  variable: type
-  site: "*"
+- name: CNEMC hourly
+  has: [date, hour, type]
+  note: "CNEMC's stamps mark the end of each hour, but are taken as written. `stamps: end` moves them back an hour."
 
 - name: daily city weather
-  time: [date]
-  site: city
-  has: [avgtemp, avgp]
+  has: [date, city, avgtemp, avgp]
   variables:
     avgtemp: temperature
     maxtemp: temperature_max
@@ -38,20 +33,69 @@
 - name: aqistudy daily
   columns: [city, date, AQI, range, grade, PM2.5, PM10, SO2, CO, NO2, O3, rank]
   time: [date]
-  site: city
   missing: [0]
   statistics: {O3: maximum 1-hour mean, AQI: published index}  # inferred: its O3 runs above the published 8-hour one
 
 - name: aqicn historical
-  time: [date]
   starts: "date, (pm25|pm10|o3|no2|so2|co)"
   doubt: it looks like an aqicn.org export, whose values are US AQI sub-indices
 
-- {name: a column for each variable, time: [date, time], site: site}
-- {name: a column for each variable, time: [date, hour], site: site}
-- {name: a column for each variable, time: [time], site: site}
-- {name: a column for each variable, time: [date], site: site}
-- {name: one site, time: [date, time]}
-- {name: one site, time: [date, hour]}
-- {name: one site, time: [time]}
-- {name: one site, time: [date]}
+- {name: Guangzhou negative air ions, has: [anion_time], measures: NAI}
+
+- {name: India CPCB, has: [From Date, To Date], day_first: true}
+
+- {name: OpenAQ, has: [location, utc, local, parameter], stamps: end}
+- {name: OpenAQ, has: [location_id, datetimeUtc, parameter], stamps: end}
+- {name: OpenAQ, has: [location_id, sensors_id, datetime, parameter], stamps: end}
+
+- name: US EPA AQS bulk
+  site: [State Code, County Code, Site Num]
+
+- name: US EPA daily
+  has: [Site ID, POC]
+  ignore: [DAILY_AQI_VALUE]  # one pollutant's sub-index
+  day_first: false
+
+- name: EEA Parquet
+  site: Samplingpoint
+  site_pattern: '(?<![A-Z])[A-Z]{2}[A-Z\d]{2}\d\d[A-Z\d](?![A-Z\d])|(?<=SP_)\d{8}'  # the station in a point's name
+  variable: Pollutant
+  variables: {1: SO2, 5: PM10, 7: O3, 8: NO2, 10: CO, 6001: PM2.5}
+  timezone: UTC+1
+
+- name: UK-AIR
+  title: (?i)GMT hour ending
+  stamps: end
+  day_first: true
+  valid: [V, P, N, R]  # verified, provisional, not yet verified, ratified
+  invalid: [S]
+
+- name: Madrid open data
+  site: PUNTO_MUESTREO
+  site_pattern: ^\d{8}
+  variable: MAGNITUD
+  variables: {1: SO2, 6: CO, 8: NO2, 9: PM2.5, 10: PM10, 14: O3}
+  invalid: [N]
+
+- name: Taiwan EPA
+  has: [測站, 測項]
+  units: &ppb {SO2: ppb, NO2: ppb, O3: ppb, CO: ppm}
+  ignore: [WIND_SPEED, WIND_DIREC]  # the hourly means are WS_HR and WD_HR
+  invalid: ["#", "*", x, A]
+
+- {name: AirKorea, has: [측정소명], units: &ppm {SO2: ppm, NO2: ppm, O3: ppm, CO: ppm}}
+- {name: AirKorea, has: [날짜, 오존], units: *ppm}
+
+- {name: Japan Soramame, has: [測定局コード], units: *ppm, aliases: {Ox: O3}}
+
+- {name: Canada NAPS, has: [NAPS ID], units: *ppb, site_pattern: '[1-9]\d+'}  # some files drop the leading zero
+
+- {name: Hong Kong EPD, title: except CO which is in 10, units: {CO: 10 µg/m³}, day_first: true}
+- {name: Hong Kong EPD, has: [FSP], units: {CO: 10 µg/m³}, day_first: true}
+
+- {name: Mexico City RAMA, has: [id_station, id_parameter], ignore: [unit], units: *ppb, day_first: true}
+- {name: Mexico City RAMA, has: [FECHA, HORA, MER, PED], units: *ppb, day_first: true}
+
+- {name: Poland GIOŚ, title: Kod stacji, stamps: end}
+
+- {name: PurpleAir, has: [time_stamp, sensor_index], units: {temperature: °F}}

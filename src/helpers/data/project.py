@@ -6,6 +6,14 @@ ROOT = Path(__file__).resolve().parents[3]
 DATA = ROOT / "data"
 NOTEBOOKS = ROOT / "notebooks"
 
+OUTPUT_MARK = Path(".cache", "airstudy")  # in an output folder
+SUMMARIES = ("index.html", "scores.csv", "claims.csv", "methods.md", "references.bib", "run.json")
+OUTPUTS = (  # what a study writes there, besides a page for each notebook
+    *SUMMARIES,
+    *("forecast.csv", "bulletin.html", "forecasts"),
+    *("predictions", "results", "tables", "figures", "executed", "superseded"),
+)
+
 
 class StudyError(Exception):
     """A fault in the data or the settings. Its message is complete without a traceback."""

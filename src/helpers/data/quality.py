@@ -1,76 +1,142 @@
 """Quality control: readings become a record, and every value removed or flagged is counted."""
 
+from collections import defaultdict
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from helpers.data.clock import HOUR
 from helpers.data.project import StudyError
 from helpers.data.reader import Readings
 from helpers.data.record import STEPS, make_record, names, table
+from helpers.data.values import FAULTS
 from helpers.data.variables import AIR, VARIABLES
+from helpers.data.weather import wind_components, wind_direction
 
-DAY = np.timedelta64(1, "D")
-LONGEST_SPAN = 60 * 366 * DAY
+MINUTES_NEEDED = 45  # of an hour, as in GB 3095
 STUCK_STEPS = {"hour": 12, "day": 5}
 JUMP_SDS = 3
 
 
-def _time_axis(readings: list[Readings]) -> tuple[pd.DatetimeIndex, str]:
-    """Every step from the first reading to the last, and the name of the step."""
-    steps: dict[str, str] = {}
-    for part in readings:
-        if (between := part.time != part.time.astype("datetime64[h]")).any():
-            raise StudyError(f"{part.file}: {part.time[between][0]} is not on the hour; give hourly or daily values")
-        if len(np.unique(part.time)) > 1:
-            steps["day" if (np.diff(part.time) % DAY == 0 * DAY).all() else "hour"] = part.file
-    if len(steps) > 1:
-        raise StudyError(f"{steps['hour']} is hourly and {steps['day']} is daily: a study needs one step")
-    first, last = min(readings, key=lambda part: part.time.min()), max(readings, key=lambda part: part.time.max())
-    start, end = first.time.min(), last.time.max()
-    if end - start > LONGEST_SPAN:
-        raise StudyError(f"times run from {start} ({first.file}) to {end} ({last.file}), over the limit of 60 years")
-    step = next(iter(steps), "day")
-    return pd.date_range(pd.Timestamp(start).floor(STEPS[step]), end, freq=STEPS[step]), step
+def _question(first: pd.Series, second: pd.Series, variable: str, site: str, time: pd.Timestamp, step: str) -> str:
+    files = " and ".join(dict.fromkeys([first["file"], second["file"]]))
+    if step == "hour" and time.month in (3, 4, 9, 10, 11) and time.dayofweek == 6 and time.hour <= 3:
+        advice = "If the clocks went back then, name their zone in a study file, as in `timezone: Europe/Rome`; if not,"
+    else:
+        advice = (
+            "If other columns tell them apart, name them in a study file, as `layouts: [{site: COLUMN}]` or "
+            "`layouts: [{time: [DATE, HOUR]}]`; if not,"
+        )
+    return (
+        f"{files}: {variable} at {site} on {time} is given twice, as {first['value']:g} and {second['value']:g}. "
+        f"{advice} add `duplicates: mean`, `first` or `last`"
+    )
 
 
-def assemble(readings: list[Readings], sites: list[str]) -> tuple[xr.DataArray, pd.DataFrame]:
-    """The record of these sites, without codes, impossible values or repeats; and a count of what was removed."""
-    times, step = _time_axis(readings)
+def _mean(rows: pd.DataFrame, by: list[str], variable: str) -> pd.Series:
+    """Each group's mean. Directions are averaged on the circle."""
+    if variable != "wind_direction":
+        return rows.groupby(by)["value"].mean()
+    east, north = wind_components(1.0, rows["value"].to_numpy())
+    mean = rows.assign(east=east, north=north).groupby(by)[["east", "north"]].mean()
+    return pd.Series(wind_direction(mean["east"].to_numpy(), mean["north"].to_numpy()).round(9), mean.index)
+
+
+@dataclass
+class _Grid:
+    """A record's steps and sites, numbered as cells. One more cell, `size`, takes whatever is outside them."""
+
+    times: pd.DatetimeIndex
+    sites: list[str]
+    step: str
+
+    def __post_init__(self) -> None:
+        self.size, self._places = len(self.times) * len(self.sites), {site: n for n, site in enumerate(self.sites)}
+        self._start, self._stride = int(self.times[0].timestamp()), int(STEPS[self.step].total_seconds())
+        self._found: dict[int, np.ndarray] = {}
+
+    def cells(self, part: Readings) -> np.ndarray:
+        if id(part.sites) not in self._found:  # a table's parts share one list
+            self._found[id(part.sites)] = np.array([self._places.get(site, self.size) for site in part.sites])
+        slot = (part.time - self._start) // self._stride
+        cell = np.where(slot < 0, self.size, slot * len(self.sites)) + self._found[id(part.sites)][part.site]
+        return np.broadcast_to(np.minimum(cell, self.size, out=cell), part.value.shape)
+
+    def by_site(self, cells: np.ndarray | pd.Series) -> np.ndarray:
+        return np.bincount(np.asarray(cells)[cells < self.size] % len(self.sites), minlength=len(self.sites))
+
+    def brief(self, part: Readings) -> np.ndarray:
+        """Which readings can't stand for their hour alone."""
+        return (part.span < 60 * MINUTES_NEEDED) & (self.step == "hour")
+
+
+def _rows(parts: list[Readings], grid: _Grid, wanted: np.ndarray) -> pd.DataFrame:
+    """A row for each reading in the wanted cells."""
+    frames = []
+    for part in parts:
+        if (these := wanted[cell := grid.cells(part)] & ~np.isnan(part.value)).any():
+            columns, brief = {"cell": cell, "instrument": part.instrument, "value": part.value}, grid.brief(part)
+            columns |= {"moment": np.where(brief, part.time, 0), "span": np.where(brief, part.span, HOUR)}
+            frame = pd.DataFrame({name: np.broadcast_to(each, these.shape)[these] for name, each in columns.items()})
+            frames.append(frame.assign(file=part.file))
+    return pd.concat(frames, ignore_index=True)
+
+
+def _repeated(rows: pd.DataFrame, name: str, grid: _Grid, rule: str | None, notes: list[str]) -> pd.Series:
+    """Which rows repeat a reading. Where the values differ, the study's rule decides what the one that stays holds."""
+    same = ["cell", "instrument", "moment"]
+    if len(clash := rows[~np.isclose(rows.groupby(same)["value"].transform("first"), rows["value"])]):
+        if not rule:
+            earlier = rows[(rows[same] == clash.iloc[0][same]).all(axis=1)].iloc[0]
+            time, site = divmod(earlier["cell"], len(grid.sites))
+            raise StudyError(_question(earlier, clash.iloc[0], name, grid.sites[site], grid.times[time], grid.step))
+        notes.append(f"Where {name} is given twice with different values, the {rule} is taken.")
+        if rule == "mean":
+            rows["value"] = rows.join(_mean(rows, same, name).rename("mean"), same)["mean"]
+    return rows.duplicated(same, "last" if rule == "last" else "first")
+
+
+def _one_value(rows: pd.DataFrame, name: str, notes: list[str]) -> tuple[pd.Series, pd.Series]:
+    """Each cell's mean over its instruments, each over its hour; and the cells of readings that cover too little."""
+    own = ["cell", "instrument"]
+    values = rows.groupby(own)["value"].sum() if name == "rain" else _mean(rows, own, name)
+    covered = rows.groupby(own)["span"].transform("sum") >= 60 * MINUTES_NEEDED
+    kept = values[rows.assign(covered=covered).groupby(own)["covered"].first()].rename("value").reset_index()
+    if (rows["span"] < HOUR).any():
+        notes.append(f"Readings within an hour are combined, if they cover {MINUTES_NEEDED} minutes of it.")
+    if kept["cell"].duplicated().any():
+        notes.append(f"Where a site has several instruments for {name}, they are averaged.")
+    return _mean(kept, ["cell"], name), rows["cell"][~covered]
+
+
+def assemble(
+    readings: list[Readings], times: pd.DatetimeIndex, sites: list[str], step: str, rule: str | None, notes: list[str]
+) -> tuple[xr.DataArray, pd.DataFrame]:
+    """The record of these times and sites, with one value for each; and a count of what was removed."""
     variables = [name for name in VARIABLES if any(part.variable == name for part in readings)]
-    values = np.full((len(variables), len(times) * len(sites)), np.nan)
-    position = {site: number for number, site in enumerate(sites)}
-    start, stride = times[0].to_datetime64(), STEPS[step].to_timedelta64()
-    removed: dict[tuple[str, str], np.ndarray] = {}
-    for part in readings:
-        site = np.array([position.get(name, -1) for name in part.sites])[part.site]
-        variable, cells = VARIABLES[part.variable], values[variables.index(part.variable)]
-        given = (site >= 0) & ~part.coded & ~np.isnan(part.value)
-        possible = given & (part.value >= variable.low) & (part.value <= variable.high)
-        if given.sum() >= 20 and possible.sum() < given.sum() / 2:
-            raise StudyError(
-                f"{part.file}: most {part.variable} values are impossible in {variable.unit or 'its unit'} (median "
-                f"{np.median(part.value[given]):g}): give the unit in a study file, as `units: {{{part.variable}: …}}`"
-            )
-        cell, value = ((part.time - start) // stride * len(sites) + site)[possible], part.value[possible]
-        new = np.zeros(len(cell), bool)
-        new[np.unique(cell, return_index=True)[1]] = True
-        new &= np.isnan(cells[cell])
-        cells[cell[new]] = value[new]
-        if (clash := ~np.isclose(cells[cell], value)).any():
-            at = cell[clash][0]
-            raise StudyError(
-                f"{part.file}: {part.variable} at {sites[at % len(sites)]} on {times[at // len(sites)]} is given "
-                f"twice, as {cells[at]:g} and {value[clash][0]:g}. Remove one"
-            )
-        for check, where in [
-            ("missing-value code", site[(site >= 0) & part.coded]),
-            ("impossible value", site[given & ~possible]),
-            ("repeated row", site[possible][~new]),
-        ]:
-            key = (check, part.variable)
-            removed[key] = removed.get(key, 0) + np.bincount(where, minlength=len(sites))
-    statistics = {part.variable: part.statistic for part in readings if part.statistic}
-    array = np.ascontiguousarray(values.T).reshape(len(times), len(sites), len(variables))
+    grid = _Grid(times, sites, step)
+    record = np.full((len(variables), grid.size + 1), np.nan)
+    removed: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(len(sites), int))
+    for name, values in zip(variables, record):
+        parts, seen = [part for part in readings if part.variable == name], np.zeros(grid.size + 1, np.int32)
+        for part in parts:
+            cells, given = grid.cells(part), ~np.isnan(part.value)
+            values[taken := cells[given]] = part.value[given]
+            np.add.at(seen, taken, np.int32(1 + grid.brief(part).any()))
+            for fault in range(1, part.fault.max() + 1):
+                removed[FAULTS[fault], name] += grid.by_site(cells[part.fault == fault])
+        seen[grid.size] = 0
+        if (crowded := seen > 1).any():  # only these need a closer look
+            repeated = _repeated(rows := _rows(parts, grid, crowded), name, grid, rule, notes)
+            settled, incomplete = _one_value(rows[~repeated], name, notes)
+            removed["repeated row", name] = grid.by_site(rows["cell"][repeated])
+            removed["incomplete hour", name] = grid.by_site(incomplete)
+            values[crowded] = np.nan
+            values[settled.index] = settled
+    statistics = {part.variable: part.statistic for part in readings if part.statistic and step == "day"}
+    array = np.ascontiguousarray(record[:, :-1].T).reshape(len(times), len(sites), len(variables))
     return make_record(array, times, sites, variables, step, statistics), _log(removed, sites, "removed")
 
 

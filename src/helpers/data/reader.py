@@ -1,154 +1,226 @@
-"""The one reader: any table whose layout is described becomes readings of a variable at a site and time."""
+"""The one reader: any table becomes readings of a variable at a site and time."""
 
-import csv
-import io
-import itertools
+import datetime as dt
 import re
-import zipfile
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 
-import charset_normalizer
 import numpy as np
-import pandas as pd
 
-from helpers.data.cells import WORD, looks_like_time, parse_numbers, parse_times
-from helpers.data.files import Source
-from helpers.data.layouts import LAYOUTS, Layout, column_key, recognise
+from helpers.data.blocks import Block, blocks_of
+from helpers.data.cells import decimal_mark
+from helpers.data.clock import HOUR, NEARLY_A_DAY, Clock, days, read_clocks, spans
+from helpers.data.columns import Plan, make_plan
+from helpers.data.files import Source, naming
+from helpers.data.progress import progress
 from helpers.data.project import StudyError
 from helpers.data.settings import Settings
-from helpers.data.variables import VARIABLES, unit_factor, variable_named
-
-MISSING_CODES = (-99, -200, -999, -9999, -99999, 9999, 99999)
-UNIT_IN_BRACKETS = re.compile(r"(.*?)\s*[(\[（](.*)[)\]）]", re.DOTALL)
+from helpers.data.sheets import HEAD, Sheet, read_sheets
+from helpers.data.sites import coordinates_of, sites_of
+from helpers.data.tables import NoTable, Table, candidates
+from helpers.data.values import WrongUnit, known_unit, read_values
+from helpers.data.variables import AIR, VARIABLES, unit_named
 
 
 @dataclass
 class Readings:
-    """One file's values of one variable, in the variable's own unit, before quality control."""
+    """Values of one variable from one table, in the variable's own unit. The arrays broadcast to rows × columns."""
 
     file: str
     variable: str
     statistic: str | None
+    unit: str  # the file's
+    stated: bool  # whether the file or the study says so
     sites: list[str]
     site: np.ndarray  # positions in `sites`
-    time: np.ndarray
+    instrument: np.ndarray
     value: np.ndarray
-    coded: np.ndarray  # where the file has a code or a word for a gap
+    fault: np.ndarray  # 0, or which of `values.FAULTS` rejects it
+    step: str = "hour"
+    time: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # seconds since 1970
+    span: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # seconds covered
+    offset: np.ndarray | dt.tzinfo | None = None  # from UTC, if the file says
+    ending: bool = False  # whether `time` is the end of the span
+
+    def measured(self) -> list[str]:
+        """The sites that have a value."""
+        given = ~np.isnan(self.value).all(axis=0 if self.site.shape[0] == 1 else 1, keepdims=True)
+        site, given = np.broadcast_arrays(self.site, given)
+        return [self.sites[place] for place in np.flatnonzero(np.bincount(site[given])).tolist()]
+
+    def renamed(self, names: dict[str, str]) -> "Readings":
+        """The same readings for these sites alone, under new names."""
+        return replace(self, sites=[names.get(name, "") for name in self.sites])
 
 
-class Table:
-    """A file's cells, as positions in a list of distinct texts, so that each text is parsed once."""
+@dataclass
+class Account:
+    """All that was read, and how."""
 
-    def __init__(self, source: Source, settings: Settings) -> None:
-        matches = charset_normalizer.from_bytes(source.read(), cp_isolation=settings.encoding, threshold=1)
-        text = str(min(matches, key=lambda match: match.encoding != "utf_8", default=""))  # valid UTF-8 is no accident
-        lines = io.StringIO(text, newline=None)
-        self.layout, self.separator = recognise(lines, [*settings.layouts, *LAYOUTS])
-        rows = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
-        self.header = list(self.layout.columns) or [name.strip() for name in next(rows)]
-        known: dict[str, int] = defaultdict(itertools.count().__next__)
-        cells = np.fromiter(map(known.__getitem__, itertools.chain.from_iterable(map(self._fit, rows))), np.int32)
-        self.texts = np.array([text.strip() for text in known], dtype=object)
-        self.cells = cells.reshape(-1, len(self.header))
-        keys = [column_key(name) for name in self.header]
-        self.label_at = {key: keys.index(key) for key in self.layout.labels()}
-        self.others = [position for position, key in enumerate(keys) if key and key not in self.label_at]
-        self._take_units_row()
-        self._drop_rows_without_values()
-
-    def _fit(self, row: list[str]) -> list[str]:
-        width = len(self.header)
-        if len(row) == width:
-            return row
-        if any(cell.strip() for cell in row[width:]):
-            raise StudyError(f"the row that starts {self.separator.join(row[:3])!r} has more cells than the header")
-        return (row + [""] * width)[:width]
-
-    def _take_units_row(self) -> None:
-        """A row of units under the header moves into the headings' brackets."""
-        first = self.texts[self.cells[0]] if len(self.cells) else []
-        if (
-            any(first)
-            and self.layout.site != "*"
-            and not any(re.match(r"[-−]?\d", cell) or looks_like_time(cell) for cell in first)
-        ):
-            for position in (position for position in self.others if first[position].strip("-–")):
-                self.header[position] += f" ({first[position].strip('()[]')})"
-            self.cells = self.cells[1:]
-
-    def _drop_rows_without_values(self) -> None:
-        given = (self.texts != "")[self.cells]
-        repeated_header = self.label(self.layout.time[0]) == self.header[next(iter(self.label_at.values()))]
-        used = given[:, self.others].any(axis=1) & ~repeated_header
-        for key, position in self.label_at.items():
-            if len(rows := self.cells[used & ~given[:, position]]):
-                raise StudyError(f"the row {self.separator.join(self.texts[rows[0]][:6])!r} has values but no {key}")
-        self.cells = self.cells[used]
-
-    def label(self, column: str) -> np.ndarray:
-        """The text of a column that says what each row is."""
-        return self.texts[self.cells[:, self.label_at[column_key(column)]]]
-
-    def numbers(self, rows: np.ndarray, columns: list[int], variable: str) -> np.ndarray:
-        positions, distinct = pd.factorize(self.cells[np.ix_(rows, columns)].ravel())
-        return parse_numbers(list(self.texts[distinct]), variable, self.separator)[positions]
+    readings: list[Readings] = field(default_factory=list)
+    files: list[dict[str, object]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
-def _meaning(heading: str, layout: Layout) -> tuple[str | None, str | None]:
-    """The variable that a heading names, and the unit in its brackets."""
-    bare, unit = match.groups() if (match := UNIT_IN_BRACKETS.fullmatch(heading)) else (heading, None)
-    if layout.variables:
-        return {column_key(column): v for column, v in layout.variables.items()}.get(column_key(bare)), unit
-    return variable_named(bare), unit
+def _checked(table: Table, time: list[int], file: str) -> Plan | None:
+    """A table's plan, once its rows of data are known and none is broken."""
+    below, others = table.keep_data(time)
+    if not len(table.rows) or not (plan := make_plan(table, time, below, file)):
+        return None
+    cells, texts, columns = table.sheet.cells, table.sheet.texts, [value.at for value in plan.values]
+    if (beyond := cells[table.rows, table.width :].any(axis=1)).any():
+        raise StudyError(f"the row that starts {table.quote(table.rows[beyond][0])} has more cells than the header")
+    for row in others[cells[np.ix_(others, columns)].any(axis=1)]:
+        if any(re.fullmatch(r"-?[\d.,]+", text) for text in texts[cells[row, columns]]):
+            if not table.is_remark(row, time[0]):
+                raise StudyError(f"the row {table.quote(row)} has values but no time")
+            if row > table.rows[0]:
+                plan.left_out.append(f"the row “{next(filter(None, table.sheet.row(row)))}”")
+    needed = [*time, *plan.site, *([] if plan.variable is None else [plan.variable])]
+    lacking = ~cells[np.ix_(table.rows, needed)].all(axis=1)
+    for row in table.rows[lacking][cells[np.ix_(table.rows[lacking], columns)].any(axis=1)][:1]:
+        absent = next(table.header[at] for at in needed if not cells[row, at])
+        raise StudyError(f"the row {table.quote(row)} has values but no {absent}")
+    table.rows = table.rows[~lacking]
+    return plan if len(table.rows) else None
 
 
-def _blocks(
-    table: Table, file: str, settings: Settings
-) -> Iterator[tuple[str, np.ndarray, list[int], list, np.ndarray]]:
-    """For each variable's heading: its rows and columns, the sites, and the position of each cell's site."""
-    layout, rows = table.layout, np.arange(len(table.cells))
-    if layout.site == "*":
-        columns = [position for position in table.others if settings.wants(table.header[position])]
-        headings = table.label(layout.variable or "")
-        for heading in pd.unique(headings) if columns else []:
-            these = rows[headings == heading]
-            yield heading, these, columns, [table.header[c] for c in columns], np.tile(range(len(columns)), len(these))
-    else:
-        site, sites = pd.factorize(table.label(layout.site) if layout.site else np.full(len(rows), Path(file).stem))
-        for column in table.others if len(rows) else []:
-            yield table.header[column], rows, [column], list(map(str, sites)), site
+def _sheet_tables(sheet: Sheet, settings: Settings) -> list[tuple[Table, Plan]]:
+    headers = []
+    for table, time in candidates(sheet, settings.layouts):
+        headers.append(", ".join(filter(None, table.header[:12])))
+        sections = list(table.sections(time[0]))
+        if found := [(each, plan) for each in sections if (plan := _checked(each, time, sheet.source.name))]:
+            if table.layout.doubt and not settings.units:
+                raise StudyError(
+                    f"{table.layout.doubt}. If they are concentrations, put `units: {{PM2.5: µg/m³}}` in a study file. "
+                    "To study one sub-index as the AQI, put `layouts: [{variables: {pm25: AQI}}]`"
+                )
+            return found
+    if headers:
+        raise NoTable(
+            f"no values of a known variable under the header “{headers[0]}”. Name them in a study file, as in "
+            "`layouts: [{variables: {COLUMN: PM2.5}}]`, or `layouts: [{measures: PM2.5}]` if each column is a site"
+        )
+    raise NoTable(
+        f"no known layout in the first {HEAD} rows: no header has rows of times below it. The plainest has `time`, "
+        "`site` and a column for each variable; describe any other in a study file, as in `layouts: [{time: [COLUMN]}]`"
+    )
 
 
-def read_file(source: Source, settings: Settings) -> tuple[list[Readings], dict[str, object]]:
-    """A file's readings, and a line that says how it was understood."""
-    readings, converted, left_out = [], [], []
-    try:
-        table = Table(source, settings)
-        layout = table.layout
-        if layout.doubt and not settings.units:
-            raise StudyError(
-                f"{layout.doubt}. If they are concentrations, put `units: {{PM2.5: µg/m³}}` in a study file"
+def _file_tables(sheets: list[Sheet], settings: Settings, account: Account) -> list[tuple[Table, Plan]]:
+    """The tables in each of a file's sheets."""
+    found, faults = [], {}
+    for sheet in sheets:
+        try:
+            found += _sheet_tables(sheet, settings)
+        except NoTable as error:
+            faults[sheet.name] = error
+    if not found:
+        raise next(iter(faults.values()), NoTable("no known layout: it is empty"))
+    account.notes += [
+        f"The sheet “{name}” of {sheets[0].source.name} is left out: it holds no readings." for name in faults
+    ]
+    if len({table.sheet.name for table, _ in found}) == 1:
+        found[0][0].sheet.name = ""
+    return found
+
+
+def _timed(whole: Readings, block: Block, clock: Clock) -> Iterator[Readings]:
+    """A block's readings with their times: the hourly ones, and the daily ones."""
+    by_row, hours = len(whole.site) > 1, [column.hour or 0 for column in block.columns]
+    series = (whole.instrument + (whole.site << 34 if by_row else 0)).ravel()
+    span = spans(clock, block.rows, series, np.isfinite(whole.value).any(axis=1) & (not any(hours)))
+    for step, wanted in (("hour", span < NEARLY_A_DAY), ("day", span >= NEARLY_A_DAY)):
+        if wanted.any():
+            rows, keep = block.rows[wanted], np.s_[:] if wanted.all() else wanted
+            time = (clock.seconds[rows] if step == "hour" else days(clock, rows))[:, None]
+            yield replace(
+                whole,
+                step=step,
+                site=whole.site[keep] if by_row else whole.site,
+                instrument=whole.instrument[keep],
+                value=whole.value[keep],
+                fault=whole.fault[keep],
+                time=time + HOUR * np.array(hours) if any(hours) else time,
+                span=span[wanted, None],
+                offset=clock.offset[rows, None].astype(int) if isinstance(clock.offset, np.ndarray) else clock.offset,
+                ending=clock.ending and step == "hour",
             )
-        times = parse_times([table.label(column) for column in layout.time], settings.day_first)
-        for heading, rows, columns, sites, site in _blocks(table, source.name, settings):
-            variable, unit = _meaning(heading, layout)
-            if variable is None:
-                left_out.append(heading)
-                continue
-            unit = settings.units.get(variable) or unit or layout.units.get(variable, VARIABLES[variable].unit)
-            if (factor := unit_factor(variable, unit)) != 1:
-                converted.append(f"{variable} from {unit}")
-            value = table.numbers(rows, columns, variable)
-            # Ions, Pascals and CO in µg/m³ do reach 9,999, so for them only negative numbers are codes.
-            usual = [code for code in MISSING_CODES if code < 0 or not (variable == "NAI" or factor < 1)]
-            coded = np.isin(value, [WORD, *usual, *layout.missing])
-            sites = [settings.rename_sites.get(name, name) for name in sites]
-            time, statistic = np.repeat(times[rows], len(columns)), layout.statistics.get(variable)
-            readings.append(Readings(source.name, variable, statistic, sites, site, time, value * factor, coded))
-    except (StudyError, OSError, zipfile.BadZipFile, csv.Error) as error:
-        raise StudyError(f"{source.path / source.member}: {error}") from error
-    notes = {"converted": ", ".join(converted), "left out": ", ".join(left_out)}
-    return readings, {"file": source.name, "layout": layout.name, "rows": len(table.cells)} | notes
+
+
+def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, account: Account) -> None:
+    layout, file, (sites, site) = table.layout, table.sheet.source.name, sites_of(table, plan, settings)
+    codes, written = table.combinations(plan.instrument)
+    instruments = np.array([zlib.crc32("\n".join(texts).encode()) for texts in written])[codes]
+    decimal: str | None = settings.decimal
+    if not decimal and "," in "".join(table.sheet.texts):
+        decimal = decimal_mark([text for value in plan.values for text in table.texts(value.at)])
+    wanted = np.array([not settings.sites or name in settings.sites for name in sites])[site].tolist()
+    converted = {}
+    for block in blocks_of(table, plan, clock.step >= NEARLY_A_DAY):
+        name, usual = block.variable, VARIABLES[block.variable].unit
+        if settings.sites and not plan.site and name in AIR:
+            block.columns = [column for column in block.columns if wanted[column.at]]
+        if not (at := [column.at for column in block.columns]):
+            continue
+        stated = settings.units.get(name, block.unit)
+        titled = known_unit(name, plan.margin["unit"][at[0]]) if "unit" in plan.margin else None
+        unit = unit_named(stated if stated is not None else titled or layout.units.get(name, usual))
+        try:
+            value, fault = read_values(table, block, unit, stated is not None, decimal, account.notes)
+        except WrongUnit as error:
+            if name in AIR:
+                raise
+            account.notes.append(f"The {VARIABLES[name].label} in {file} is left out: {error}.")
+            continue
+        converted[f"{name} from {unit}"] = unit != unit_named(usual)
+        about = file, name, block.statistic or layout.statistics.get(name), unit, bool(stated is not None or titled)
+        own = site[block.rows, None] if plan.site else site[at][None]
+        instrument = instruments[block.rows, None] + block.twin * zlib.crc32(block.heading.encode())
+        account.readings += _timed(Readings(*about, sites, own, instrument, value, fault), block, clock)
+    account.coordinates |= coordinates_of(table, plan, sites, site)
+    account.notes += [layout.note] * bool(layout.note and not settings.stamps)
+    account.files.append(
+        {
+            "file": file,
+            "layout": ": ".join(filter(None, [layout.name, plan.shape])),
+            "form": table.sheet.form,
+            "rows": len(table.rows),
+            "converted": ", ".join(filter(converted.get, converted)),
+            "left out": ", ".join(dict.fromkeys(plan.left_out)),
+        }
+    )
+
+
+def read(sources: list[Source], settings: Settings) -> Account:
+    """The readings in some files. One that was merely found in a folder or zip may turn out to hold none."""
+    account, alike, skipped = Account(), defaultdict(list), {}
+    pool = ThreadPoolExecutor(4)  # unpacking and splitting run outside Python's lock
+    loading = [pool.submit(read_sheets, source, settings.encoding) for source in sources]
+    try:
+        for source, sheets in progress(zip(sources, loading), "Reading files", len(sources)):
+            try:
+                with naming(source):
+                    for table, plan in _file_tables(sheets.result(), settings, account):
+                        alike[table.layout.name, *table.keys].append((table, plan))
+            except NoTable as error:
+                if source.named:
+                    raise
+                skipped[source.name] = error
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if not alike:
+        raise next(iter(skipped.values()))
+    empty = [name for name, error in skipped.items() if str(error).endswith("it is empty")]
+    account.notes += [f"{len(empty)} of the files are empty, such as {name}." for name in empty[:1]]
+    account.notes += [f"{name} is left out: {error.__cause__}." for name, error in skipped.items() if name not in empty]
+    for tables in alike.values():
+        for (table, plan), clock in zip(tables, read_clocks(tables, settings)):
+            with table.blamed():
+                _read_table(table, plan, clock, settings, account)
+    return account

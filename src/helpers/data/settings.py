@@ -1,17 +1,18 @@
 """Study files: what to read, what to forecast, and where the test period starts."""
 
+import codecs
 import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from helpers.data.layouts import Layout
+from helpers.data.layouts import Layout, OneOrMore, Stamps, Units, Zone, variable_among
 from helpers.data.project import DATA, StudyError
-from helpers.data.variables import AIR, VARIABLES, variable_named
+from helpers.data.variables import AIR
 
-OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+USUAL_ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
 Paper = Literal["nai", "csst", "vmd", "msfrpm", "boclt"]
 
 
@@ -36,9 +37,15 @@ class Settings(BaseModel):
     datasets: Annotated[list[str], OneOrMore] = []
     simulate: Simulate | None = None
     layouts: list[Layout] = []
-    units: dict[str, str] = {}
-    encoding: Annotated[list[str], OneOrMore] = ["utf_8", "gb18030", "utf_16", "cp1252"]
+    units: Units = {}
+    encoding: Annotated[list[str], OneOrMore] = [*USUAL_ENCODINGS, "cp950", "cp949", "cp932"]
     day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    stamps: Stamps | None = None
+    timezone: Zone | None = None
+    step: Literal["hour", "day"] | None = None
+    duplicates: Literal["mean", "first", "last"] | None = None
+    weather_from: dict[str, str] = {}
     rename_sites: dict[str, str] = {}
     sites: Annotated[list[str], OneOrMore] = []
     coordinates: dict[str, tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=-90, le=90)]]] = {}
@@ -49,27 +56,21 @@ class Settings(BaseModel):
     issue_hour: int = Field(default=23, ge=0, le=23)
     validation_from: datetime.date | None = None
     test_from: datetime.date | None = None
+    since: datetime.date | None = None
     until: datetime.date | None = None
 
     @field_validator("target")
     @classmethod
     def _targets(cls, given: list[str]) -> list[str]:
-        return list(dict.fromkeys(_variable(name, AIR) for name in given))
+        return list(dict.fromkeys(variable_among(name, AIR) for name in given))
 
-    @field_validator("units")
+    @field_validator("encoding")
     @classmethod
-    def _units(cls, given: dict[str, str]) -> dict[str, str]:
-        return {_variable(name, VARIABLES): unit for name, unit in given.items()}
-
-    def wants(self, site: str) -> bool:
-        """Whether a site, as a file names it, is in the study."""
-        return not self.sites or self.rename_sites.get(site, site) in self.sites
-
-
-def _variable(text: str, choices: dict) -> str:
-    if (name := variable_named(text)) is None or name not in choices:
-        raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
-    return name
+    def _encodings(cls, given: list[str]) -> list[str]:
+        try:
+            return [codecs.lookup(name).name.removesuffix("-sig").replace("-", "_") for name in given]
+        except LookupError as error:
+            raise ValueError(str(error)) from None
 
 
 def built_in() -> dict[str, Path]:

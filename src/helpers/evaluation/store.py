@@ -2,12 +2,13 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from helpers.data.project import DATA, StudyError
+from helpers.data.project import DATA, OUTPUT_MARK, OUTPUTS, SUMMARIES, StudyError
 from helpers.evaluation.cache import atomically, write_text
 from helpers.evaluation.runner import KEYS
 from helpers.evaluation.scores import daily_sums, overlap_days, scores_with_intervals
@@ -18,7 +19,20 @@ from helpers.evaluation.verdicts import Verdict
 FORMAT = 1
 COLUMNS = [*KEYS, "site", "origin", "lead", "time", "observed", "forecast", "q10", "q90"]
 SCORES = [*KEYS, "n", "mae", "rmse", "r2", "mape", "skill", "bias", "skill_low", "skill_high", "r2_low", "r2_high"]
-WRITTEN = ("index.html", "scores.csv", "claims.csv", "methods.md", "run.json", "predictions", "results", "tables")
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    """Save a table, without its index, for both Excel and `pandas.read_csv`.
+
+    A byte order mark makes Excel show Chinese, and text that it would run as a formula gets a leading apostrophe.
+    """
+
+    def inert(value: object) -> object:
+        formula = isinstance(value, str) and re.match(r"[\t\r]|\s*([=@＝＠]|[+\-＋－](?![\d.,% ]*$))", value)
+        return f"'{value}" if formula else value
+
+    safe = frame.astype(object).map(inert).set_axis([inert(name) for name in frame], axis=1)
+    write_text(path, safe.to_csv(index=False), "utf-8-sig")
 
 
 @dataclass
@@ -37,6 +51,10 @@ class Findings:
     usage: dict = field(default_factory=dict)
 
 
+def _not_ours(path: Path) -> StudyError:
+    return StudyError(f"{path.parent} holds {path.name}, which airstudy didn't write: move it, or choose another --out")
+
+
 class Store:
     """The results in `out` that were made from this data with these settings. Any others are set aside."""
 
@@ -53,12 +71,33 @@ class Store:
     @staticmethod
     def claim_folder(out: Path) -> None:
         """Make `out` an output folder, unless that would overwrite someone else's files."""
-        ours = (out / ".cache" / "airstudy").exists() or (
-            (out / "run.json").is_file() and b'"airstudy"' in (out / "run.json").read_bytes()
+        if out.exists() and not out.is_dir():
+            raise StudyError(f"{out} is a file: choose a folder for the output")
+        marked, record = (out / OUTPUT_MARK).exists(), out / "run.json"
+        summed_up = record.is_file() and b'"airstudy"' in record.read_bytes()
+        names = (
+            []
+            if summed_up
+            else SUMMARIES
+            if marked
+            else [*OUTPUTS, *(page.name for page in out.glob("[0-9][0-9]_*.html"))]
         )
-        if out.is_file() or (not ours and any((out / name).exists() for name in (*WRITTEN, "figures", "executed"))):
-            raise StudyError(f"{out} holds files that airstudy didn't write: choose another output folder")
-        write_text(out / ".cache" / "airstudy" / ".gitignore", "*\n")
+        for path in (out / name for name in names if (out / name).exists()):
+            raise _not_ours(path)
+        write_text(out / OUTPUT_MARK / ".gitignore", "*\n")
+
+    def reserve(self, findings: Findings, name: str) -> Path:
+        """The path of a file that this notebook may write, and that then counts as its own."""
+        if name not in findings.files:
+            self.check(name)
+            findings.files.append(name)
+            self.write(findings)
+        return self.out / name
+
+    def check(self, name: str, mark: bytes = b"") -> None:
+        """Refuse to replace a file, unless it holds the `mark` of one that airstudy wrote."""
+        if (path := self.out / name).exists() and not (mark and path.is_file() and mark in path.read_bytes()):
+            raise _not_ours(path)
 
     def _own(self, name: str) -> Path | None:
         path = self.out / name
@@ -66,6 +105,7 @@ class Store:
 
     def _all(self) -> list[Findings]:
         stored = [json.loads(path.read_bytes()) for path in sorted(self.out.glob("results/[!.]*.json"))]
+        stored = [each for each in stored if isinstance(each, dict) and {"notebook", "format"} <= each.keys()]
         if any(each["format"] > FORMAT for each in stored):
             raise StudyError(f"{self.out} was written by a newer airstudy: upgrade, or choose another output folder")
         return [Findings(**each) for each in stored]
@@ -79,10 +119,12 @@ class Store:
     def begin(self, notebook: str) -> Findings:
         """Remove what the notebook wrote last time, so that nothing outlives the cell that made it."""
         earlier, findings = self.findings().get(notebook), Findings(notebook, self.key)
-        self.write(findings)
+        if not earlier:
+            self.check(f"results/{notebook}.json", b'"format"')
         for name in earlier.files if earlier else []:
             if path := self._own(name):
                 path.unlink()
+        self.write(findings)
         return findings
 
     def save(self, findings: Findings, cases: pd.DataFrame, inputs: str) -> None:
@@ -93,10 +135,7 @@ class Store:
         for other in self.findings().values():
             if other.notebook != findings.notebook and file in other.files:
                 raise StudyError(f"{other.notebook} already wrote {row['model']} on {row['task']}: choose another name")
-        if file not in findings.files:
-            findings.files.append(file)
-            self.write(findings)
-        with atomically(self.out / file) as temporary:
+        with atomically(self.reserve(findings, file)) as temporary:
             cases[COLUMNS].astype(dict.fromkeys([*KEYS, "site"], str)).to_parquet(temporary, index=False)
         row |= {"inputs": inputs, "notebook": findings.notebook, "file": file, "overlap": overlap_days(cases)}
         row["daily_error"] = daily_sums(cases)["absolute"].tolist()

@@ -1,6 +1,12 @@
 """Plot style, shared figures, and the HTML."""
 
-from helpers.report import figures, style, words
-from helpers.report.notebook import start
+from typing import Any
 
-__all__ = ["figures", "start", "style", "words"]
+
+def __getattr__(name: str) -> Any:
+    """`start` loads on first use, so that `airstudy inspect` doesn't wait for the plotting libraries."""
+    if name != "start":
+        raise AttributeError(name)
+    from helpers.report.notebook import start
+
+    return start

@@ -16,8 +16,9 @@ from helpers.data.project import StudyError
 from helpers.evaluation.run import Run
 from helpers.report.catalogue import Notebook
 from helpers.report.notebook import check_parameters
-from helpers.report.pages import notebook_body
+from helpers.report.pages import PAGE_MARK, notebook_body
 from helpers.report.summary import write_summary
+from helpers.report.words import printable
 
 
 @contextmanager
@@ -97,13 +98,18 @@ def _run_one(run: Run, notebook: Notebook, parameters: dict[str, object]) -> str
 def run_notebooks(run: Run, study: str, chosen: list[Notebook], extra: dict[str, object]) -> list[str]:
     """Run the notebooks, going on past any that fails. Returns a message for each failure."""
     own = _parameters(chosen, extra)
+    for each in chosen:
+        run.store.check(f"executed/{each.path.name}", b'"papermill"')
+        run.store.check(f"{each.name}.html", PAGE_MARK)
     os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
     # A closing kernel kills its workers. joblib's tracker then cleans up after them, and need not say so.
     os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]))
     logging.getLogger("papermill").setLevel(logging.ERROR)
-    print(f"{run.study.title}: {run.profile.name} profile. Rough times on two cores, with nothing cached:")
+    for note in run.study.notes:
+        print(printable(note))
+    print(f"{printable(run.study.title)}: {run.profile.name} profile. Rough times on two cores, with nothing cached:")
     for each in chosen:
-        seconds = each.seconds.get(run.profile.name)
+        seconds = 5 if each.lacks(run.study) else each.seconds.get(run.profile.name)
         print(f"  {each.name:<28}{_duration(seconds) if seconds else 'long':>7}  {each.title}")
     write_summary(run)
     print(f"{run.out / 'index.html'} is rewritten after each notebook.", flush=True)

@@ -1,11 +1,27 @@
 """The notebooks, as their own files describe them."""
 
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 from helpers.data.project import NOTEBOOKS, StudyError
+from helpers.data.study import FEWEST_DAYS, Study
+
+# What a notebook may list under `needs`: whether a study has it, and what to say if it doesn't.
+NEEDS: dict[str, tuple[Callable[[Study], object], str]] = {
+    "hours": (lambda study: study.step == "hour", "it forecasts hours, and this record is daily."),
+    "weeks": (
+        lambda study: study.training_days >= FEWEST_DAYS["training"],
+        f"it needs {FEWEST_DAYS['training']} days to train on, before the two weeks of validation and test.",
+    ),
+    "coordinates": (
+        lambda study: len(study.coordinates.drop_duplicates()) >= 3,
+        "a map needs the positions of at least three sites. Add each site's longitude and latitude to the study file, "
+        "as in `coordinates: {SITE: [104.07, 30.66]}`.",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -17,6 +33,13 @@ class Notebook:
     label: str  # in the navigation
     seconds: dict[str, int]  # a rough time on two cores, by profile
     on_request: bool = False  # runs only when named
+    needs: Sequence[str] = ()  # of NEEDS
+    forecasts: bool = True  # if not, a record that is too short to split will do
+
+    def lacks(self, study: Study) -> str:
+        """Why the study can't support this notebook, or nothing."""
+        reasons = (NEEDS[need][1] for need in self.needs if not NEEDS[need][0](study))
+        return study.unfit * self.forecasts or next(reasons, "")
 
     @property
     def name(self) -> str:

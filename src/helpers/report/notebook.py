@@ -7,6 +7,7 @@ from IPython import get_ipython
 
 from helpers.data.project import StudyError
 from helpers.evaluation.run import Run
+from helpers.report.catalogue import notebooks
 from helpers.report.show import Page
 from helpers.report.style import use_style
 from helpers.report.summary import caveat
@@ -39,4 +40,6 @@ def start(notebook: str, study: str, profile: str | None, out: str | None) -> tu
     show = Page(run)
     if caveat(run):
         show.note(caveat(run))
+    for reason in (each.lacks(run.study) for each in notebooks() if each.name == notebook):
+        show.require(not reason, reason)
     return run, show

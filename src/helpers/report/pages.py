@@ -21,6 +21,7 @@ from helpers.report import words
 from helpers.report.catalogue import Notebook, notebooks
 
 TEMPLATES = Path(__file__).parent / "templates"
+PAGE_MARK = b"Made by airstudy"  # in each page's footer
 _jinja = jinja2.Environment(
     loader=jinja2.FileSystemLoader(TEMPLATES),
     autoescape=jinja2.select_autoescape(),
@@ -88,6 +89,7 @@ def write_pages(run: Run) -> None:
     pages = published(run)
     for page, following in zip(pages, [*pages[1:], None]):
         if (key := f"page-{run.store.key}-{page.name}") in run.cache:
+            run.store.check(f"{page.name}.html", PAGE_MARK)
             body, sections = run.cache[key]
             about = {"pages": pages, "page": page, "following": following, "body": body, "sections": sections}
             write_text(run.out / f"{page.name}.html", render("notebook.html", run, **about))

@@ -22,18 +22,12 @@ from pygments.lexers import PythonLexer
 
 from helpers.evaluation.cache import atomically, write_text
 from helpers.evaluation.run import Run
-from helpers.evaluation.store import published_claims
+from helpers.evaluation.store import published_claims, write_csv
 from helpers.evaluation.verdicts import Verdict
 from helpers.report.summary import write_summary
 from helpers.report.words import number
 
 FOLD_AFTER = 24  # rows; a longer table scrolls
-
-
-def _paragraph(text: str) -> str:
-    """Text as HTML. Only **bold** and `code` are markup, so a name from a user's file stays a name."""
-    marked = re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", html.escape(" ".join(text.split())))
-    return re.sub(r"`(.+?)`", r"<code>\1</code>", marked)
 
 
 def _printed(column: pd.Series, form: str | None) -> pd.Series:
@@ -61,11 +55,6 @@ def _printed(column: pd.Series, form: str | None) -> pd.Series:
     return column.astype(object).map(text)
 
 
-def _inert(value: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"[=@\t\r]|[+-](?![\d.,% ]*$)", value) else value
-
-
 class Page:
     """A notebook's page, which is `show` in the notebooks."""
 
@@ -73,20 +62,23 @@ class Page:
         self.run = run
 
     def _file(self, folder: str, name: str, suffix: str) -> Path:
-        stem = re.sub(r"[^\w+-]+", "-", name).strip("-")
-        relative = f"{folder}/{self.run.findings.notebook[:2]}-{stem}{suffix}"
-        if relative not in self.run.findings.files:
-            self.run.findings.files.append(relative)
-            self.run.store.write(self.run.findings)
-        return self.run.out / relative
+        stem = re.sub(r"[^\w+-]+", "-", name).strip("-")[:80]
+        return self.run.store.reserve(self.run.findings, f"{folder}/{self.run.findings.notebook[:2]}-{stem}{suffix}")
+
+    def _paragraph(self, text: str) -> str:
+        """Text as HTML. Only **bold** and `code` are markup, and neither is within a site's name."""
+        text = html.escape(" ".join(text.split()))
+        for name in (html.escape(site) for site in self.run.study.sites if re.search(r"\w.*[*`]|[*`].*\w", site)):
+            text = text.replace(name, name.replace("*", "&#42;").replace("`", "&#96;"))
+        return re.sub(r"`(.+?)`", r"<code>\1</code>", re.sub(r"\*\*(.+?)\*\*", r"<strong>\1</strong>", text))
 
     def text(self, text: str) -> None:
         """A paragraph, usually one that is built from a result."""
-        display(HTML(f'<p class="finding">{_paragraph(text)}</p>'))
+        display(HTML(f'<p class="finding">{self._paragraph(text)}</p>'))
 
     def note(self, text: str) -> None:
         """A caveat that the reader must not miss."""
-        display(HTML(f'<p class="note">{_paragraph(text)}</p>'))
+        display(HTML(f'<p class="note">{self._paragraph(text)}</p>'))
 
     def table(
         self, frame: pd.DataFrame, name: str, caption: str, formats: Mapping[Any, str] | None = None, shown: bool = True
@@ -96,8 +88,7 @@ class Page:
         if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
             flat = flat.rename_axis([name or " " * (n + 1) for n, name in enumerate(flat.index.names)]).reset_index()
         flat.columns.name = None
-        safe = flat.astype(object).map(_inert).rename(columns=_inert)
-        write_text(self._file("tables", name, ".csv"), safe.to_csv(index=False), "utf-8-sig")
+        write_csv(self._file("tables", name, ".csv"), flat)
         printed = pd.DataFrame({column: _printed(flat[column], (formats or {}).get(column)) for column in flat})
         numeric = [bool(printed[c].str.fullmatch(r"[<+−]?\d[\d,.]*%?( to .*)?|–").all()) for c in printed]
         latex = printed.style.hide().format(escape="latex").format_index(escape="latex", axis=1)
@@ -105,7 +96,7 @@ class Page:
         write_text(self._file("tables", name, ".tex"), latex.to_latex(hrules=True, column_format=alignment))
         if not shown:
             saved = self._file("tables", name, ".csv").relative_to(self.run.out)
-            display(HTML(f'<p class="caption">{_paragraph(f"{caption} Saved as `{saved}`.")}</p>'))
+            display(HTML(f'<p class="caption">{self._paragraph(f"{caption} Saved as `{saved}`.")}</p>'))
             return
 
         def row(cells: Iterable[Any], tag: str) -> str:
@@ -115,7 +106,7 @@ class Page:
         body = "".join(row(cells, "td") for cells in printed.itertuples(index=False))
         box = "table long" if len(flat) > FOLD_AFTER else "table"
         markup = f'<div class="{box}"><table><thead>{row(printed, "th")}</thead><tbody>{body}</tbody></table></div>'
-        display(HTML(f'<p class="caption above">{_paragraph(caption)}</p>{markup}'))
+        display(HTML(f'<p class="caption above">{self._paragraph(caption)}</p>{markup}'))
 
     def figure(self, figure: Figure, name: str, caption: str) -> None:
         """Show a figure and save it as PNG and PDF."""
@@ -133,7 +124,7 @@ class Page:
             {"width": round(100 * figure.get_figwidth())},
         )
         display(bundle, raw=True, metadata={"image/png": about})
-        display(HTML(f'<p class="caption">{_paragraph(caption)}</p>'))
+        display(HTML(f'<p class="caption">{self._paragraph(caption)}</p>'))
 
     def source(self, *definitions: Any) -> None:
         """The code of classes or functions, exactly as it runs."""
@@ -164,12 +155,13 @@ class Page:
         """Stop the notebook, without failing, if the study can't support it."""
         if not condition:
             self.note(f"This study can't support this notebook: {reason}")
-            self.finish("not supported", reason)
-            warnings.filterwarnings("ignore", "To exit")  # IPython's advice to someone at a prompt
-            sys.exit(0)
+            self.finish("not supported", reason, stop=True)
 
-    def finish(self, status: str = "finished", reason: str = "") -> None:
-        """Mark the notebook as done, and bring the index, scores, claims and methods up to date."""
+    def finish(self, status: str = "finished", reason: str = "", stop: bool = False) -> None:
+        """Mark the notebook as done, and bring the index and the other summaries up to date. `stop` ends it here."""
         self.run.findings.status, self.run.findings.reason = status, reason
         self.run.store.write(self.run.findings)
         write_summary(self.run)
+        if stop:
+            warnings.filterwarnings("ignore", "To exit")  # IPython's advice to someone at a prompt
+            sys.exit(0)

@@ -13,29 +13,36 @@ from helpers.evaluation.cache import write_text
 from helpers.evaluation.fingerprint import versions
 from helpers.evaluation.profiles import ALL, PROFILES, STANDARD_FOR
 from helpers.evaluation.run import Run
-from helpers.evaluation.store import SCORES
+from helpers.evaluation.store import SCORES, write_csv
 from helpers.evaluation.tasks import PROTOCOLS
 from helpers.evaluation.verdicts import Verdict
 from helpers.report.catalogue import notebooks
 from helpers.report.pages import published, render, write_pages
 from helpers.report.words import listing
 
+FEW_DAYS = 30
+
 
 def about(run: Run) -> str:
     """The study in a sentence."""
     study, times = run.study, run.study.record.indexes["time"]
-    step, sites = {"hour": "Hourly", "day": "Daily"}[study.step], len(study.sites)
+    step = {"hour": "Hourly", "day": "Daily"}[study.step]
+    sites = int(study.record.sel(variable=study.targets).notnull().any(("time", "variable")).sum())
+    tested = "" if study.unfit else f", tested from {study.test_from:%Y-%m-%d}"
     return (
         f"{study.title}. {step} {listing(label(name, False) for name in study.targets)} at {sites} "
-        f"site{'s' * (sites > 1)}, {times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}, tested from {study.test_from:%Y-%m-%d}."
+        f"site{'s' * (sites > 1)}, {times[0]:%Y-%m-%d} to {times[-1]:%Y-%m-%d}{tested}."
     )
 
 
 def caveat(run: Run) -> str:
-    """What every page must say about simulated data and the quick profile."""
+    """What every page must say about simulated data, the quick profile and a short record."""
     simulated = "This data is simulated: it shows how the study works, and says nothing about real air. "
     quick = "In the quick profile models are barely trained, so it gives no verdict on any paper."
-    return (simulated * run.study.simulated + quick * (run.profile.name == "quick")).strip()
+    days = (run.study.record.indexes["time"][-1] - run.study.test_from).days + 1
+    short = f"The test period has only {days} days, so another could rank the models differently. " * (days < FEW_DAYS)
+    short = f"This record can be described, but not forecast: {run.study.unfit} " if run.study.unfit else short
+    return (simulated * run.study.simulated + short + quick * (run.profile.name == "quick")).strip()
 
 
 def answers(run: Run) -> list[dict]:
@@ -110,12 +117,12 @@ def write_summary(run: Run) -> None:
     }
     files = {
         "run.json": json.dumps(record, indent=1, ensure_ascii=False) + "\n",
-        "scores.csv": results[[*SCORES, "inputs", "notebook"]].to_csv(index=False),
-        "claims.csv": claims[["id", "protocol", "verdict", "measured", "notebook", "claim"]].to_csv(index=False),
         "methods.md": _methods(run, results, references),
         "references.bib": references,
         "index.html": _index(run, claims),
     }
     for name, text in files.items():
         write_text(run.out / name, text)
+    write_csv(run.out / "scores.csv", results[[*SCORES, "inputs", "notebook"]])
+    write_csv(run.out / "claims.csv", claims[["id", "protocol", "verdict", "measured", "notebook", "claim"]])
     write_pages(run)

@@ -1,6 +1,7 @@
 """Numbers and lists as they are written in sentences."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import SupportsFloat
 
@@ -28,6 +29,11 @@ def amount(value: float, variable: str) -> str:
 def in_unit(what: str, variable: str) -> str:
     """A heading such as `MAE (µg/m³)`."""
     return f"{what} ({VARIABLES[variable].unit})" if VARIABLES[variable].unit else what
+
+
+def printable(text: str) -> str:
+    """A user's text without the codes that would steer a terminal or start a new line."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f\u2028\u2029]", " ", text)
 
 
 def p_value(p: float) -> str:

@@ -1,0 +1,174 @@
+"""Readings from many files become one network: one clock, one step, and weather and a position for each site."""
+
+import datetime as dt
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from helpers.data.clock import DAY, offsets_in, standard_offset, zone_label
+from helpers.data.daily import to_daily
+from helpers.data.files import naming
+from helpers.data.layouts import zone_named
+from helpers.data.project import DATA, StudyError
+from helpers.data.quality import assemble
+from helpers.data.reader import Account, Readings
+from helpers.data.record import STEPS, make_record, names
+from helpers.data.settings import Settings
+from helpers.data.variables import AIR, VARIABLES
+from helpers.data.weather import with_derived_weather
+
+LONGEST_SPAN = 60 * 366  # days
+MOST_VALUES = 250_000_000
+
+
+def _set_clock(hourly: list[Readings], settings: Settings, notes: list[str]) -> None:
+    """Put every time on one clock without daylight saving, and inside the hour that its value covers."""
+    local = zone_named(settings.timezone) if settings.timezone else None
+    offsets = {}
+    for number, part in enumerate(hourly):
+        if isinstance(offset := local if part.offset is None else part.offset, dt.tzinfo):
+            with naming(part.file):
+                offset = offsets_in(offset, part.time, part.instrument + (part.site << 34), part.ending)
+        if offset is not None:
+            offsets[number] = offset
+    if offsets:
+        air = [offset for number, offset in offsets.items() if hourly[number].variable in AIR] or offsets.values()
+        clock = standard_offset(local, int(hourly[0].time.max())) if local else min(int(each.min()) for each in air)
+        unsaid = [part for number, part in enumerate(hourly) if number not in offsets]
+        if unsaid and (said := [hourly[number] for number, offset in offsets.items() if not offset.any()]):
+            raise StudyError(
+                f"{said[0].file} has times in UTC, and {unsaid[0].file} names no zone. Give the clock of the latter "
+                "in a study file, as in `timezone: UTC+8`"
+            )
+        for number, offset in offsets.items():
+            hourly[number].time = hourly[number].time - offset + clock
+        advice = "" if local or clock else " For local days, give the zone, as in `timezone: UTC+8`."
+        notes.append(f"Times and days are those of {zone_label(clock)} all year.{advice}")
+    for part in hourly:
+        if part.ending:
+            part.time = part.time - 1
+            notes.append("Stamps mark the end of each hour, so a value is filed under the hour's start.")
+
+
+def _axis(air: list[Readings], step: str, settings: Settings) -> pd.DatetimeIndex:
+    """Every step of the days that have air-quality values."""
+    by_part = [(part.time // DAY).ravel() for part in air]
+    days = np.unique(np.concatenate(by_part)).astype("datetime64[D]")
+    days = days[(days >= np.datetime64(settings.since or "0001")) & (days <= np.datetime64(settings.until or "9999"))]
+    if not len(days):
+        raise StudyError(f"{air[0].file}: no value is left between `since` and `until`")
+
+    def where(day: np.datetime64) -> str:
+        return f"{day} ({next(part.file for part, own in zip(air, by_part) if day.astype(int) in own)})"
+
+    if (days[-1] - days[0]).astype(int) > LONGEST_SPAN:
+        raise StudyError(
+            f"times run from {where(days[0])} to {where(days[-1])}, over the limit of 60 years. Correct the year, or "
+            "keep a part with `since: DATE` or `until: DATE` in a study file"
+        )
+    for gap in np.flatnonzero(np.diff(days).astype(int) > 366) if len(days) > 20 else []:
+        key, stray, edge = ("since", gap, gap + 1) if gap < 2 else ("until", gap + 1, gap)
+        if (gap < 2 or gap > len(days) - 4) and not getattr(settings, key):
+            raise StudyError(
+                f"{where(days[stray])} is over a year from the other days: is its year mistyped? Correct it, or leave "
+                f"it out with `{key}: {days[edge]}` in a study file"
+            )
+    return pd.date_range(days[0], days[-1] + np.timedelta64(1, "D"), freq=STEPS[step], inclusive="left")
+
+
+def _share_weather(readings: list[Readings], sites: list[str], settings: Settings, notes: list[str]) -> list[Readings]:
+    """The weather again under the name of each site that it serves. One that stands apart serves all."""
+    weather = [part for part in readings if part.variable not in AIR]
+    stations = list(dict.fromkeys(site for part in weather for site in part.measured()))
+    if absent := [
+        name
+        for site, source in settings.weather_from.items()
+        for name in (site, source)
+        if name not in (sites if name == site else stations)
+    ]:
+        raise StudyError(
+            f"`weather_from` names {absent[0]}; the weather is from {', '.join(stations[:20]) or 'nowhere'}"
+        )
+    served = {site: settings.weather_from[site] for site in sites if site in settings.weather_from}
+    if len(stations) == 1 and not served and stations[0] not in sites:
+        served = dict.fromkeys(sites, stations[0])
+        notes.append(f"The weather at {stations[0]} serves every site.")
+    spare = [station for station in stations if station not in [*sites, *served.values()]]
+    if spare and (lacking := [site for site in sites if site not in [*stations, *served]]):
+        line = f"weather_from: {{{lacking[0]}: {spare[0]}}}"
+        notes.append(f"The weather at {', '.join(spare[:8])} is left out. To use it, add a line such as `{line}`.")
+    copies = [
+        part.renamed({source: site}) for site, source in served.items() for part in weather if source in part.sites
+    ]
+    own = [part.renamed({name: name for name in part.sites if name not in served}) for part in weather]
+    return [part for part in readings if part.variable in AIR] + own + copies
+
+
+def _step(air: list[Readings], settings: Settings) -> str:
+    """As the study says, or else hourly if the first target has hours."""
+    have = {part.variable for part in air}
+    target = next(name for name in [*settings.target, *AIR] if name in have)
+    hourly = any(part.step == "hour" for part in air if part.variable == target)
+    if settings.step == "hour" and not hourly:
+        raise StudyError(f"{air[0].file}: the study has `step: hour`, but its {target} is daily")
+    return settings.step or ("hour" if hourly else "day")
+
+
+def _by_day(hours: xr.DataArray, days: xr.DataArray | None, standard: str) -> xr.DataArray:
+    """Daily values from the hours, except where the files give their own."""
+    derived = to_daily(with_derived_weather(hours), standard).drop_sel(
+        variable=["wind_east", "wind_north"], errors="ignore"
+    )
+    parts = [derived] if days is None else [derived, days]
+    variables = [name for name in VARIABLES if any(name in names(part) for part in parts)]
+    first, last = (part.reindex(variable=variables).to_numpy() for part in (derived, parts[-1]))
+    statistics = {name: each for part in parts for name, each in zip(names(part), part["statistic"].to_numpy())}
+    values = np.where(np.isnan(last), first, last)
+    return make_record(values, derived.indexes["time"], names(derived, "site"), variables, "day", statistics)
+
+
+def _located(record: xr.DataArray, found: dict[str, tuple[float, float]], settings: Settings) -> xr.DataArray:
+    """The study's own coordinates and the files', or else the built-in list's if it knows every site."""
+    sites = names(record, "site")
+    if unknown := [site for site in settings.coordinates if site not in sites]:
+        raise StudyError(f"`coordinates` names {', '.join(unknown)}, which the study doesn't have")
+    known = pd.DataFrame.from_dict(found | settings.coordinates, "index", columns=["longitude", "latitude"])
+    if known.empty and set(sites) <= set((listed := pd.read_csv(DATA / "coordinates.csv", index_col="site")).index):
+        known = listed
+    return record.assign_coords({axis: ("site", known[axis].reindex(sites).to_numpy(float)) for axis in known})
+
+
+def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.DataFrame]:
+    """The record, and what quality control removed. Each decision on the way is added to the account's notes."""
+    notes, first = account.notes, account.files[0]["file"]
+    air = [part for part in account.readings if part.variable in AIR and not np.isnan(part.value).all()]
+    listed = dict.fromkeys(site for part in account.readings if part.variable in AIR for site in part.sites)
+    if absent := [site for site in settings.sites if site not in listed]:
+        raise StudyError(f"`sites` names {', '.join(absent)}, but no file has air-quality values there")
+    if not air:
+        left_out = f" Left out: {account.files[0]['left out']}." * bool(account.files[0]["left out"])
+        raise StudyError(f"{first} has no valid values of {', '.join(AIR)}.{left_out}")
+    _set_clock([part for part in account.readings if part.step == "hour"], settings, notes)
+    if (step := _step(air, settings)) == "hour":
+        air, daily = [part for part in air if part.step == "hour"], [p for p in account.readings if p.step == "day"]
+        account.readings = [part for part in account.readings if part.step == "hour"]
+        if left_out := ", ".join(dict.fromkeys(part.variable for part in daily if not np.isnan(part.value).all())):
+            notes.append(f"Daily values of {left_out} are left out of an hourly study. `step: day` would use them.")
+    measured = {site for part in air for site in part.measured()}
+    sites = list(dict.fromkeys(settings.sites)) or [site for site in listed if site in measured]
+    if not settings.sites and (empty := [site for site in listed if site not in measured]):
+        notes.append(f"Sites without a valid air-quality value are left out: {', '.join(empty[:8])}.")
+    readings, records, removed = _share_weather(account.readings, sites, settings, notes), {}, []
+    for each in dict.fromkeys(part.step for part in readings):
+        own, times = [part for part in readings if part.step == each], _axis(air, each, settings)
+        if (size := len(times) * len(sites) * len({part.variable for part in own})) > MOST_VALUES:
+            raise StudyError(
+                f"{first}: a record of {size:,} values is over the limit of {MOST_VALUES:,}: keep fewer `sites`"
+            )
+        records[each], log = assemble(own, times, sites, each, settings.duplicates, notes)
+        removed.append(log)
+    if step == "day" and "hour" in records:
+        records["day"] = _by_day(records["hour"], records.get("day"), settings.aqi_standard)
+        notes.append("Hourly values are turned into daily ones, where a day has 20 valid hours.")
+    return _located(records[step], account.coordinates, settings), pd.concat(removed, ignore_index=True)
