@@ -408,6 +408,14 @@ def test_weather_is_shared_and_brought_to_the_step_of_the_air(study):
     assert values(study(mixed, step="day")) == {("1 0", "a"): 6, ("2 0", "a"): 6}
 
 
+def test_what_only_a_files_name_suggests_is_said(study):
+    text = "date,North,South\n2021-03-01,1,2\n"
+    assert "from the title or name: PM10" in " ".join(study({"pm10_2021.csv": text}).notes)
+    years = {"a.csv": hours(1, 2), "b.csv": hours(3, 4, start="2021-03-01 02:00")}
+    assert "rename_sites: {b: a}" in " ".join(study(years).notes)
+    assert series(study(years, rename_sites={"b": "a"}).record).tolist() == [1, 2, 3, 4]
+
+
 def test_weather_from_another_time_leaves_no_empty_variable(study):
     assert not study(hours("5,", "6,", ",20", heading="PM2.5,temp")).weather
 

@@ -32,6 +32,7 @@ class Plan:
     variable: int | None
     instrument: list[int]
     margin: dict[str, list[str]]  # role: what the title says of each column
+    hinted: str | None  # the variable, if only the title or the file's name gives it
     left_out: list[str] = field(default_factory=list)
 
 
@@ -190,4 +191,5 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
     used = {at for each in values for at in (each.at, each.flag, each.unit)} | {*time, *site, *instrument, variable}
     used |= {*table.ends, *table.having("latitude"), *table.having("longitude")}
     left_out = [heading for at, heading in enumerate(table.header) if heading and at not in used]
-    return Plan(shape, time, values, site, variable, instrument, margin, left_out)
+    hinted = None if wide or layout.measures else measures
+    return Plan(shape, time, values, site, variable, instrument, margin, hinted, left_out)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from helpers.data.clock import DAY, offsets_in, standard_offset, zone_label
+from helpers.data.clock import DAY, HOUR, offsets_in, standard_offset, zone_label
 from helpers.data.daily import to_daily
 from helpers.data.files import naming
 from helpers.data.layouts import zone_named
@@ -46,6 +46,8 @@ def _set_clock(hourly: list[Readings], settings: Settings, notes: list[str]) -> 
         advice = "" if local or clock else " For local days, give the zone, as in `timezone: UTC+8`."
         notes.append(f"Times and days are those of {zone_label(clock)} all year.{advice}")
     for part in hourly:
+        if part.variable in AIR and ((part.time % HOUR != 0) & (part.span >= HOUR)).any():
+            notes.append("Hourly values whose times are not on the hour are filed under the hour that they fall in.")
         if part.ending:
             part.time = part.time - 1
             notes.append("Stamps mark the end of each hour, so a value is filed under the hour's start.")
@@ -81,15 +83,10 @@ def _share_weather(readings: list[Readings], sites: list[str], settings: Setting
     """The weather again under the name of each site that it serves. One that stands apart serves all."""
     weather = [part for part in readings if part.variable not in AIR]
     stations = list(dict.fromkeys(site for part in weather for site in part.measured()))
-    if absent := [
-        name
-        for site, source in settings.weather_from.items()
-        for name in (site, source)
-        if name not in (sites if name == site else stations)
-    ]:
-        raise StudyError(
-            f"`weather_from` names {absent[0]}; the weather is from {', '.join(stations[:20]) or 'nowhere'}"
-        )
+    for site, source in settings.weather_from.items():
+        if site not in sites or source not in stations:
+            known = f"the sites are {', '.join(sites[:8])} and the weather is from {', '.join(stations[:8]) or 'none'}"
+            raise StudyError(f"`weather_from` has {site}: {source}, but {known}")
     served = {site: settings.weather_from[site] for site in sites if site in settings.weather_from}
     if len(stations) == 1 and not served and stations[0] not in sites:
         served = dict.fromkeys(sites, stations[0])
@@ -159,6 +156,9 @@ def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.Data
     sites = list(dict.fromkeys(settings.sites)) or [site for site in listed if site in measured]
     if not settings.sites and (empty := [site for site in listed if site not in measured]):
         notes.append(f"Sites without a valid air-quality value are left out: {', '.join(empty[:8])}.")
+    if len(by_file := [site for site in sites if site in account.named_by_file]) > 1 and not settings.sites:
+        line = f"rename_sites: {{{by_file[1]}: {by_file[0]}}}"
+        notes.append(f"Each file is taken for a site of its name. If two are one site, add a line such as `{line}`.")
     readings, records, removed = _share_weather(account.readings, sites, settings, notes), {}, []
     for each in dict.fromkeys(part.step for part in readings):
         own, times = [part for part in readings if part.step == each], _axis(air, each, settings)

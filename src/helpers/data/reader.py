@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -64,6 +65,7 @@ class Account:
     files: list[dict[str, object]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)
+    named_by_file: set[str] = field(default_factory=set)  # sites
 
 
 def _checked(table: Table, time: list[int], file: str) -> Plan | None:
@@ -185,6 +187,10 @@ def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, acco
         account.readings += _timed(Readings(*about, sites, own, instrument, value, fault), block, clock)
     account.coordinates |= coordinates_of(table, plan, sites, site)
     account.notes += [layout.note] * bool(layout.note and not settings.stamps)
+    if plan.hinted:
+        account.notes.append(f"No column names the variable, so it is taken from the title or name: {plan.hinted}.")
+    if not plan.site and sites == [Path(file).stem]:
+        account.named_by_file |= set(sites)
     account.files.append(
         {
             "file": file,

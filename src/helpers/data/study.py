@@ -20,6 +20,7 @@ from helpers.data.settings import Settings, locate, read_settings
 from helpers.data.variables import AIR, POLLUTANTS, VARIABLES, WEATHER, unit_named
 from helpers.data.weather import with_derived_weather
 
+MOST_NOTES = 30
 FEWEST_DAYS = {"training": 21, "validation": 7, "test": 7}
 FEWEST_FOR_BASELINES = FEWEST_DAYS | {"training": 14}  # so that a month's export gets an answer
 
@@ -192,7 +193,9 @@ def build_study(path: Path, settings: Settings, remember: Callable = lambda key,
         with files.naming(path):
             record, targets = _trim(record, settings, account.notes)
             validation, test, unfit, training_days = _periods(record, targets, settings)
-        how = pd.DataFrame(account.files), removed, checksums, units, list(dict.fromkeys(account.notes))
+        if len(notes := list(dict.fromkeys(account.notes))) > MOST_NOTES:
+            notes[MOST_NOTES // 2 : -MOST_NOTES // 2] = [f"{len(notes) - MOST_NOTES} more notes are not shown."]
+        how = pd.DataFrame(account.files), removed, checksums, units, notes
         return Study(path.stem, settings, record, targets, validation, test, *how, unfit, training_days)
 
     tables = [each.read_bytes() for each in (DATA / "coordinates.csv", *sorted(Path(__file__).parent.glob("*.yml")))]

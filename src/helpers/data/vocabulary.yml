@@ -33,7 +33,7 @@ variables:
 # unit: [the unit that it is a multiple of, the multiple, other spellings]
 units:
   µg/m³: [µg/m³, 1, "micrograms/cubic meter, micrograms per cubic meter, microg/m3, µg/Nm3, µg/m3 LC, µg/m3 SC,
-    微克/立方米, 微克/立方公尺"]
+    µg/mg3, 微克/立方米, 微克/立方公尺"]
   10 µg/m³: [µg/m³, 10, ""]
   mg/m³: [µg/m³, 1000, "milligrams/cubic meter, mg/Nm3, 毫克/立方米"]
   ppb: [ppb, 1, "parts per billion, ppbv, nmol/mol"]
@@ -55,7 +55,7 @@ units:
   °F: [°F, 1, "deg F, degree F, degrees F, Fahrenheit, degrees Fahrenheit"]
   K: [K, 1, "Kelvin"]
   # Per cent, degrees and an index are all plain numbers.
-  "": ["", 1, "deg, degree, degrees, degrees compass, 16Dir, 度, percent, pct, percent relative humidity"]
+  "": ["", 1, "deg, degree, degrees, degrees compass, degTN, 16Dir, 度, percent, pct, percent relative humidity"]
 
 # Words beside a variable's name. A heading with any other word is not taken for that variable.
 words:
@@ -96,13 +96,13 @@ columns:
   variable: >-
     parameter name, parameter, pollutant, AirPollutant, variable, species, component, id_parameter, param name,
     Schadstoff, Komponente, polluant, contaminante, inquinante, magnitud, Wskaźnik, 污染物, 监测项目, 指标, 測項, 項目,
-    item, type
+    item eng name, item, type
   value: >-
     raw conc, value, concentration, sample measurement, arithmetic mean, measurement, reading, conc, average_value,
     Messwert, Wert, valeur, valor, valore, 浓度, 濃度, 数值, 监测值
   unit: >-
     unit, units, conc unit, units of measure, unit of measurement, unit of measure, Einheit, unité de mesure, unité,
-    unidad, Jednostka, 单位, 單位
+    unidad, Jednostka, item unit, 单位, 單位
   validity: validity, valid, is valid, validité
   flag: QC name, status, flag, flags, QC, QC flag, quality flag, 标记, 标识, 状态
   instrument: >-
