@@ -23,6 +23,7 @@ class Block:
     unit: str | None  # if the table states it
     rows: np.ndarray  # positions among the table's
     columns: list[Column]
+    at: np.ndarray  # their positions in the sheet
     twin: bool = False  # whether another heading gives the same variable, as a second instrument does
 
 
@@ -65,13 +66,14 @@ def _every_block(table: Table, plan: Plan, daily: bool) -> Iterator[Block]:
         beside = column.unit, column.flag if column.hour is None else None
         groups[column.heading, bracketed_unit(table.header[column.at]), beside].append(column)
     for (_, bracketed, _), columns in groups.items():
+        at = np.array([column.at for column in columns])
         for text, unit, rows in _rows(table, plan, columns[0]):
             said = Meaning(text) if text == table.layout.measures else understood(text, table.layout)
             if (plan.variable is not None and said.rest) or not (found := _statistic(said, daily)):
                 plan.left_out.append(text)
                 continue
             unit = next((each for each in (said.unit, bracketed, unit) if each is not None), None)
-            yield Block(text, said, *found, None if found[0] == "AQI" else unit, rows, columns)
+            yield Block(text, said, *found, None if found[0] == "AQI" else unit, rows, columns, at)
 
 
 def blocks_of(table: Table, plan: Plan, daily: bool) -> list[Block]:

@@ -121,8 +121,8 @@ def _beside(table: Table, values: list[Column], marks: list[int], kind: str, fir
 
 def _wide(table: Table, free: list[int], sited: bool, margin: dict[str, list[str]]) -> list[Column]:
     """Columns whose headings name variables. If none is plain, the other words in each heading are its site."""
-    said = {at: understood(table.header[at], table.layout) for at in free}
-    said = {at: each for at, each in said.items() if each.variable and not each.kinds & {"flag", "units"}}
+    said = {at: each for at in free if (each := understood(table.header[at], table.layout)).variable}
+    said = {at: each for at, each in said.items() if not each.kinds & {"flag", "units"}}
     places = {each.rest for each in said.values() if each.variable in AIR}
     places = {""} if sited or "" in places or not places else {"", *places}
     values = [Column(at, table.header[at], each.rest or None) for at, each in said.items() if each.rest in places]
@@ -184,10 +184,11 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
     unit_at = _beside(table, values, [at for at in table.having("unit") if at not in time], "units", first)
     _take_units_row(table, time, below, values)
     wide = shape == "a column for each variable"
-    values = [
-        Column(at, table.header[at] if wide else heading, place, hour, flag if own is None else own, unit)
-        for (at, heading, place, hour, own, _), flag, unit in zip(values, flag_at, unit_at)
-    ]
+    if wide or any(at is not None for at in (*flag_at, *unit_at)):
+        values = [
+            Column(at, table.header[at] if wide else heading, place, hour, flag if own is None else own, unit)
+            for (at, heading, place, hour, own, _), flag, unit in zip(values, flag_at, unit_at)
+        ]
     used = {at for each in values for at in (each.at, each.flag, each.unit)} | {*time, *site, *instrument, variable}
     used |= {*table.ends, *table.having("latitude"), *table.having("longitude")}
     left_out = [heading for at, heading in enumerate(table.header) if heading and at not in used]

@@ -117,9 +117,9 @@ def assemble(
     """The record of these times and sites, with one value for each; and a count of what was removed."""
     variables = [name for name in VARIABLES if any(part.variable == name for part in readings)]
     grid = _Grid(times, sites, step)
-    record = np.full((len(variables), grid.size + 1), np.nan)
+    record = np.full((grid.size + 1, len(variables)), np.nan)
     removed: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros(len(sites), int))
-    for name, values in zip(variables, record):
+    for name, values in zip(variables, record.T):
         parts, seen = [part for part in readings if part.variable == name], np.zeros(grid.size + 1, np.int32)
         for part in parts:
             cells, given = grid.cells(part), ~np.isnan(part.value)
@@ -136,7 +136,7 @@ def assemble(
             values[crowded] = np.nan
             values[settled.index] = settled
     statistics = {part.variable: part.statistic for part in readings if part.statistic and step == "day"}
-    array = np.ascontiguousarray(record[:, :-1].T).reshape(len(times), len(sites), len(variables))
+    array = record[:-1].reshape(len(times), len(sites), len(variables))
     return make_record(array, times, sites, variables, step, statistics), _log(removed, sites, "removed")
 
 

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -134,9 +135,10 @@ def _file_tables(sheets: list[Sheet], settings: Settings, account: Account) -> l
 
 def _timed(whole: Readings, block: Block, clock: Clock) -> Iterator[Readings]:
     """A block's readings with their times: the hourly ones, and the daily ones."""
-    by_row, hours = len(whole.site) > 1, [column.hour or 0 for column in block.columns]
+    by_row = len(whole.site) > 1
+    hours = [] if block.columns[0].hour is None else [column.hour for column in block.columns]
     series = (whole.instrument + (whole.site << 34 if by_row else 0)).ravel()
-    span = spans(clock, block.rows, series, np.isfinite(whole.value).any(axis=1) & (not any(hours)))
+    span = spans(clock, block.rows, series, np.isfinite(whole.value).any(axis=1) & (not hours))
     for step, wanted in (("hour", span < NEARLY_A_DAY), ("day", span >= NEARLY_A_DAY)):
         if wanted.any():
             rows, keep = block.rows[wanted], np.s_[:] if wanted.all() else wanted
@@ -148,7 +150,7 @@ def _timed(whole: Readings, block: Block, clock: Clock) -> Iterator[Readings]:
                 instrument=whole.instrument[keep],
                 value=whole.value[keep],
                 fault=whole.fault[keep],
-                time=time + HOUR * np.array(hours) if any(hours) else time,
+                time=time + HOUR * np.array(hours) if hours else time,
                 span=span[wanted, None],
                 offset=clock.offset[rows, None].astype(int) if isinstance(clock.offset, np.ndarray) else clock.offset,
                 ending=clock.ending and step == "hour",
@@ -162,13 +164,13 @@ def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, acco
     decimal: str | None = settings.decimal
     if not decimal and "," in "".join(table.sheet.texts):
         decimal = decimal_mark([text for value in plan.values for text in table.texts(value.at)])
-    wanted = np.array([not settings.sites or name in settings.sites for name in sites])[site].tolist()
+    wanted = np.array([name in settings.sites for name in sites])[site]
     converted = {}
     for block in blocks_of(table, plan, clock.step >= NEARLY_A_DAY):
         name, usual = block.variable, VARIABLES[block.variable].unit
         if settings.sites and not plan.site and name in AIR:
-            block.columns = [column for column in block.columns if wanted[column.at]]
-        if not (at := [column.at for column in block.columns]):
+            block.columns, block.at = list(compress(block.columns, wanted[block.at])), block.at[wanted[block.at]]
+        if not len(at := block.at):
             continue
         stated = settings.units.get(name, block.unit)
         titled = known_unit(name, plan.margin["unit"][at[0]]) if "unit" in plan.margin else None

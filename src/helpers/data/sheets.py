@@ -73,9 +73,11 @@ def _cut(text: str, separator: str) -> tuple[pa.Array, np.ndarray]:
     """The cells of a text without quotes, each with the mark that ends it. Nothing is copied, so this is fast."""
     text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
     content = np.frombuffer(text.encode() + b"\n" * (not text.endswith("\n")), np.uint8)
-    ends = np.flatnonzero((content == ord(separator)) | (content == ord("\n")))
-    cells = pa.LargeStringArray.from_buffers(len(ends), pa.py_buffer(np.append(0, ends + 1)), pa.py_buffer(content))
-    return cells, np.diff(np.flatnonzero(content[ends] == ord("\n")), prepend=-1)
+    marks = np.append(True, lines := content == ord("\n"))
+    marks[1:] |= content == ord(separator)
+    starts = np.flatnonzero(marks)
+    cells = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(content))
+    return cells, np.diff(starts.searchsorted(np.flatnonzero(lines) + 1), prepend=0)
 
 
 def _decoded(content: bytes, encodings: list[str]) -> tuple[str, str]:

@@ -115,11 +115,11 @@ class Table:
         """This table, and each one below it that starts with the same heading for the time."""
         heading = np.flatnonzero(self.sheet.texts == (self.header[time] or None))
         starts = np.flatnonzero(np.isin(self.sheet.cells[self.rows, time], heading))
-        for number, rows in enumerate(np.split(self.rows, starts)):
-            header, width = (
-                (self.sheet.row(rows[0]), self.sheet.widths[rows[0]]) if number else (self.header, self.width)
-            )
-            yield Table(self.sheet, self.layout, header, self.above, rows[bool(number) :], width)
+        self.rows, *others = np.split(self.rows, starts)
+        yield self
+        for first, *rows in others:
+            header, width = self.sheet.row(first), self.sheet.widths[first]
+            yield Table(self.sheet, self.layout, header, self.above, np.array(rows, int), width)
 
     def keep_data(self, time: list[int]) -> tuple[list[list[str]], np.ndarray]:
         """Keep only the rows with a time. Returns those between them and the header, and the others' numbers."""

@@ -91,7 +91,7 @@ def read_values(
         factor, offset = conversion(name, unit)
     except StudyError as error:
         raise WrongUnit(f"{error}. Give the unit in a study file, as `units: {{{name}: {variable.unit}}}`") from None
-    codes = table.sheet.cells[rows].take([column.at for column in columns], axis=1).astype(np.intp)
+    codes = table.sheet.cells[rows].T[block.at].T.astype(np.intp, "C")
     used, texts, counts = _used(table, codes)
     share, fault = np.ones(len(used)), np.zeros(len(used), np.int8)
     for place in [place for place, text in enumerate(texts) if not text[-1:].isdigit() or text[0] == "<"]:
@@ -111,8 +111,8 @@ def read_values(
     value, faults = np.full(len(table.sheet.texts), np.nan), np.zeros(len(table.sheet.texts), np.int8)
     value[used], faults[used] = np.where(fault, np.nan, numbers), fault
     value, faults = value.take(codes), faults.take(codes) if fault.any() else np.zeros(codes.shape, np.int8)
-    if flagged := [(place, column) for place, column in enumerate(columns) if column.flag is not None]:
-        for place, column in flagged:
+    if columns[0].flag is not None or columns[0].hour is not None:
+        for place, column in ((place, column) for place, column in enumerate(columns) if column.flag is not None):
             rejected = _flagged(table, rows, column, (codes[:, place] > 0) & (faults[:, place] != CODED))
             value[rejected, place], faults[rejected, place] = np.nan, FLAGGED
         counts = np.bincount(codes[faults != FLAGGED], minlength=used[-1] + 1)[used]
