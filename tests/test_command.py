@@ -133,7 +133,7 @@ def test_inspect_describes_a_file_too_short_to_forecast_and_writes_its_study(tmp
     )
     invoke = partial(CliRunner().invoke, app)
     said = invoke(["inspect", str(file), "--write", str(written := tmp_path / "study.yml")])
-    assert re.search(r"can run +01_data and 02_describe\n.*a forecast needs 28", " ".join(said.stdout.split("\n   ")))
+    assert re.search(r"can run +01_data\n.*a forecast needs 28", re.sub(r"\n +", " ", said.stdout))
     expected = {"step": "hour", "sites": ["no"], "start": "2021-03-01T01:00:00", "end": "2021-03-01T02:00:00"}
     expected["variables"] = {"NO2": {"count": 2, "mean": 15, "unit": "ppb"}}
     for path in (file, written):

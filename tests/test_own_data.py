@@ -42,9 +42,10 @@ def awkward(frame):
 @pytest.mark.parametrize(
     ("shape", "supported", "reason"),
     [
-        ({"days": 10}, [1, 2], "needs 28 days"),
-        ({"days": 40, "freq": "3h"}, [1, 2], "20 valid hours"),
-        ({"days": 100, "change": lambda frame: 0 * frame}, [1, 2], "never changes"),
+        ({"days": 10}, [1], "14 different"),
+        ({"days": 27, "freq": "h"}, [1, 2], "needs 28 days"),
+        ({"days": 40, "freq": "3h"}, [1], "20 valid hours"),
+        ({"days": 100, "change": lambda frame: 0 * frame}, [1], "never changes"),
         ({"days": 28, "freq": "h"}, [1, 2, 3, 13], "21 days to train"),
         ({"days": 35}, [1, 2, 3, 4, 5, 7, 9, 11, 13], "daily"),
     ],

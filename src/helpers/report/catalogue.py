@@ -7,11 +7,16 @@ from functools import cache
 from pathlib import Path
 
 from helpers.data.project import NOTEBOOKS, StudyError
+from helpers.data.record import table
 from helpers.data.study import FEWEST_DAYS, Study
 
 # What a notebook may list under `needs`: whether a study has it, and what to say if it doesn't.
 NEEDS: dict[str, tuple[Callable[[Study], object], str]] = {
     "hours": (lambda study: study.step == "hour", "it forecasts hours, and this record is daily."),
+    "days": (
+        lambda study: table(study.daily, study.targets[0]).mean(axis=1).nunique() >= 14,
+        "it needs 14 different daily values of the target, and a day needs 20 valid hours.",
+    ),
     "weeks": (
         lambda study: study.training_days >= FEWEST_DAYS["training"],
         f"it needs {FEWEST_DAYS['training']} days to train on, before the two weeks of validation and test.",
