@@ -17,14 +17,15 @@ from helpers.models.msfrpm import msfrpm_plus
 from helpers.models.msfrpm_rivals import rivals
 from helpers.models.tabular import LightGBM, Ridge
 
-OWN_PROCESS = {"mtft"}  # TensorFlow is kept apart from PyTorch, so its own tests run the same check
+# Their own tests run the same check: TensorFlow is kept apart from PyTorch, and the others need weights or weather.
+CHECKED_APART = {"mtft", "chronos-2", "ensemble/weather"}
 
 
 def registered():
     found = [Persistence(), msfrpm_plus(), *rivals()]
     for module in pkgutil.iter_modules(helpers.models.__path__, "helpers.models."):
         for _, kind in inspect.getmembers(importlib.import_module(module.name), inspect.isclass):
-            if issubclass(kind, Model) and getattr(kind, "name", "") not in {"", *OWN_PROCESS}:
+            if issubclass(kind, Model) and getattr(kind, "name", "") not in {"", *CHECKED_APART}:
                 found.append(kind())
     return {model.name: model for model in found}
 

@@ -4,12 +4,18 @@ import io
 import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+StudyName = Annotated[str, typer.Argument(help="A built-in name, a study file, or a data file, folder or zip.")]
+ProfileName = Annotated[str | None, typer.Option(help="quick, standard or paper.")]
+Out = Annotated[Path | None, typer.Option(help="The output folder. Default: out/STUDY.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Processes that fit models. Default: one a core.")]
 
 
 @app.callback()
@@ -24,6 +30,34 @@ def main() -> None:
 def _fail(message: str) -> NoReturn:
     print(f"airstudy: {message}", file=sys.stderr)
     raise typer.Exit(1)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    from helpers.data.project import StudyError
+
+    try:
+        yield
+    except (StudyError, OSError) as error:
+        _fail(str(error))
+
+
+@contextmanager
+def _writing(study: str, profile: str | None, out: Path | None, workers: int | None) -> Iterator[Path]:
+    """The output folder, which no other command may use meanwhile."""
+    import filelock
+
+    from helpers.data.project import OUTPUT_MARK
+    from helpers.evaluation.run import output_folder
+
+    if workers:
+        os.environ["AIRSTUDY_WORKERS"] = str(workers)
+    folder = output_folder(study, profile, out)
+    try:
+        with filelock.FileLock(folder / OUTPUT_MARK / "lock", timeout=0):
+            yield folder
+    except filelock.Timeout:
+        _fail(f"another run is writing to {folder}: wait for it, or choose another --out")
 
 
 def _pairs(words: list[str]) -> dict[str, object]:
@@ -41,37 +75,57 @@ def _pairs(words: list[str]) -> dict[str, object]:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def run(
     context: typer.Context,
-    study: Annotated[str, typer.Argument(help="A built-in name, a study file, or a data file, folder or zip.")],
-    profile: Annotated[str | None, typer.Option(help="quick, standard or paper.")] = None,
+    study: StudyName,
+    profile: ProfileName = None,
     only: Annotated[str, typer.Option(help="Notebooks by number, such as 03,13.")] = "",
-    out: Annotated[Path | None, typer.Option(help="The output folder. Default: out/STUDY.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Processes that fit models. Default: one a core.")] = None,
+    out: Out = None,
+    workers: Workers = None,
 ) -> None:
     """Run a study's notebooks and publish them as HTML. Add -p NAME VALUE to set a notebook's parameter."""
-    import filelock
-
-    from helpers.data.project import StudyError
-    from helpers.evaluation.run import Run, output_folder
+    from helpers.evaluation.run import Run
     from helpers.report.batch import run_notebooks
     from helpers.report.catalogue import choose
 
     extra = _pairs(context.args)
-    if workers:
-        os.environ["AIRSTUDY_WORKERS"] = str(workers)
-    try:
-        named = [word.strip() for word in only.split(",") if word.strip()]
+    named = [word.strip() for word in only.split(",") if word.strip()]
+    with _plain_errors():
         choose(named)
-        out = output_folder(study, profile, out)
-        with filelock.FileLock(out / ".cache" / "airstudy" / "lock", timeout=0):
-            current = Run(study, profile, out)
+        with _writing(study, profile, out, workers) as folder:
+            current = Run(study, profile, folder)
             failures = run_notebooks(current, study, choose(named or current.study.settings.notebooks), extra)
-    except filelock.Timeout:
-        _fail(f"another run is writing to {out}: wait for it, or choose another --out")
-    except (StudyError, OSError) as error:
-        _fail(str(error))
     if failures:
         _fail("\n".join(failures))
     print(f"Open {current.out / 'index.html'}")
+
+
+@app.command()
+def forecast(
+    study: StudyName,
+    out: Out = None,
+    refit: Annotated[bool, typer.Option("--refit", help="Fit afresh, even if the fit is under 30 days old.")] = False,
+    profile: ProfileName = None,
+    workers: Workers = None,
+) -> None:
+    """Forecast the next 60 hours and 7 days from the newest data, as forecast.csv and a one-page bulletin."""
+    from helpers.data.project import OUTPUT_MARK
+    from helpers.data.settings import locate
+    from helpers.data.study import load_study, with_outlook
+    from helpers.evaluation.cache import Cache
+    from helpers.evaluation.issuing import issue
+    from helpers.evaluation.profiles import PROFILES
+    from helpers.evaluation.run import usual_profile
+    from helpers.report import bulletin, style, words
+
+    with _plain_errors(), _writing(study, profile, out, workers) as folder:
+        cache, chosen = Cache(folder / OUTPUT_MARK), PROFILES[profile or usual_profile(study)]
+        loaded = with_outlook(load_study(study), locate(study), cache.folder / "weather")
+        issued = issue(loaded, cache, chosen, refit)
+        style.use_style()
+        bulletin.publish(loaded, issued, folder, chosen.name)
+    stale = [f"Stale or missing: {line}" for line in bulletin.stale_sites(loaded, issued)]
+    for line in [bulletin.headline(loaded, issued), *stale, *issued.notes]:
+        print(words.printable(line))
+    print(f"Open {folder / 'bulletin.html'}")
 
 
 @app.command()
@@ -81,15 +135,12 @@ def inspect(
     write: Annotated[Path | None, typer.Option(help="Also save a commented study file under this new name.")] = None,
 ) -> None:
     """Show how data is understood, and which notebooks it can support."""
-    from helpers.data.project import StudyError
     from helpers.report import inspection
 
-    try:
+    with _plain_errors():
         study, folder = inspection.study_of(paths)
         if write:
             inspection.write_study_file(study, folder, write)
-    except (StudyError, OSError) as error:
-        _fail(str(error))
     print(inspection.as_json(study) if json else inspection.describe(study))
     if write and not json:
         print(f"Saved. Run it with: ./run_all.sh {write}")

@@ -75,6 +75,10 @@ def categories(standard: str) -> dict[str, str]:
     return dict(zip(CATEGORIES, COLOURS))
 
 
+def categorise(aqi: pd.Series, standard: str) -> pd.Series:
+    return pd.cut(aqi, [-1, 50, 100, 150, 200, 300, np.inf], labels=list(categories(standard)))
+
+
 def daily_limit(variable: str, standard: str) -> float | None:
     """The daily value, in our units, at the top of the band that ends at an index of 100, if the standard has one."""
     if _is_us(standard) and variable in POLLUTANTS:
@@ -99,5 +103,4 @@ def daily_aqi(frame: pd.DataFrame, standard: str = "HJ633-2012") -> pd.DataFrame
         aqi = aqi.where(parts.notna().all(axis=1) | (aqi > 100)).clip(lower=1)
     leading = parts.eq(aqi if standard == US else aqi.where(aqi > 50), axis=0)
     primary = leading.astype(object).dot(parts.columns + ", ").str.removesuffix(", ")
-    category = pd.cut(aqi, [-1, 50, 100, 150, 200, 300, np.inf], labels=list(categories(standard)))
-    return pd.DataFrame({"aqi": aqi, "category": category, "primary": primary})
+    return pd.DataFrame({"aqi": aqi, "category": categorise(aqi, standard), "primary": primary})

@@ -27,8 +27,9 @@ def _maximum_8_hour_mean(hours: np.ndarray) -> np.ndarray:
     return np.where((np.isfinite(means).sum(1) >= 14) | (highest > VARIABLES["O3"].daily_limit), highest, np.nan)
 
 
-def _statistic(hours: np.ndarray, statistic: str) -> np.ndarray:
-    """Reduce day × hour × site to day × site."""
+def daily_value(hours: np.ndarray, variable: str) -> np.ndarray:
+    """A variable's daily statistic: day × hour × … becomes day × …. An index is simply averaged."""
+    statistic = VARIABLES[variable].daily if variable in VARIABLES else "mean"
     if statistic == "maximum 8-hour mean":
         return _maximum_8_hour_mean(hours)
     mean = _mean(hours, HOURS_NEEDED, axis=1)
@@ -47,7 +48,7 @@ def to_daily(record: xr.DataArray, standard: str = "HJ633-2012") -> xr.DataArray
         padded[-24:] = np.nan
     hours = dict(zip(names(record), np.moveaxis(padded.reshape(len(days), 24, *record.shape[1:]), -1, 0)))
     hours |= {name: hours[name[:-4]] for name in VARIABLES if name[-4:] in ("_max", "_min") and name[:-4] in hours}
-    daily = {name: _statistic(hours[name], VARIABLES[name].daily if name in VARIABLES else "mean") for name in hours}
+    daily = {name: daily_value(hours[name], name) for name in hours}
     statistics = {}
     if "wind_direction" in daily:
         daily["wind_direction"] = wind_direction(daily["wind_east"], daily["wind_north"])

@@ -86,6 +86,10 @@ class Outlook:
         result.swapaxes(1, 2)[(row < 0) | (self.keys[row] // SPAN != hour)] = np.nan
         return result
 
+    def later(self, hours: int) -> Self:
+        """The same forecasts on a clock that is `hours` ahead."""
+        return replace(self, keys=self.keys + hours * (SPAN + 3600))
+
     def until(self, time: pd.Timestamp) -> Self:
         """Only what had been issued by `time`."""
         issued = self.keys % SPAN <= _since_1970(time, "s")

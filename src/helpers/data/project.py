@@ -10,7 +10,7 @@ OUTPUT_MARK = Path(".cache", "airstudy")  # in an output folder
 SUMMARIES = ("index.html", "scores.csv", "claims.csv", "methods.md", "references.bib", "run.json")
 OUTPUTS = (  # what a study writes there, besides a page for each notebook
     *SUMMARIES,
-    *("forecast.csv", "bulletin.html", "forecasts"),
+    *("forecast.csv", "forecast_scores.csv", "bulletin.html", "forecasts"),
     *("predictions", "results", "tables", "figures", "executed", "superseded"),
 )
 

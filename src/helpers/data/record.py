@@ -54,6 +54,23 @@ def with_variables(record: xr.DataArray, tables: Mapping[str, np.ndarray | pd.Da
     return result.assign_coords(longitude=record["longitude"], latitude=record["latitude"])
 
 
+def measured_days(record: xr.DataArray, variable: str) -> pd.DatetimeIndex:
+    """The days on which any site has a value."""
+    return record.indexes["time"][table(record, variable).notna().any(axis=1)].normalize().unique()
+
+
+def has_usual_statistic(record: xr.DataArray, variable: str) -> bool:
+    """Whether daily limits and indices apply. They don't to a daily file whose ozone is the day's mean, say."""
+    statistic = record["statistic"].sel(variable=variable).item()
+    return record.step == "hour" or variable == "AQI" or statistic == VARIABLES[variable].daily
+
+
+def extended(record: xr.DataArray, by: pd.Timedelta) -> xr.DataArray:
+    """The record with an empty stretch after it, so that its newest step can be an origin."""
+    times = record.indexes["time"]
+    return record.reindex(time=pd.date_range(times[0], times[-1] + by, freq=STEPS[record.step], unit="ns"))
+
+
 def season(times: pd.DatetimeIndex | pd.Series) -> pd.Categorical:
     """Northern meteorological seasons: spring is March to May."""
     codes = (pd.DatetimeIndex(times).month.to_numpy() - 3) % 12 // 3

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from helpers.data.layouts import Layout, OneOrMore, Stamps, Units, Zone, variable_among
 from helpers.data.project import DATA, StudyError
 from helpers.data.variables import AIR
+from helpers.data.weather_forecasts import WeatherForecasts
 
 USUAL_ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
 Paper = Literal["nai", "csst", "vmd", "msfrpm", "boclt"]
@@ -51,6 +52,8 @@ class Settings(BaseModel):
     coordinates: dict[str, tuple[Annotated[float, Field(ge=-180, le=180)], Annotated[float, Field(ge=-90, le=90)]]] = {}
     target: Annotated[list[str], OneOrMore] = []
     aqi_standard: Literal["HJ633-2012", "HJ633-2026", "US-EPA-2024"] = "HJ633-2012"
+    weather_forecasts: WeatherForecasts | None = None
+    leave_out: Annotated[list[Literal["chronos-2", "ensemble/weather"]], OneOrMore] = []
     notebooks: Annotated[list[int], OneOrMore] = []
     papers: Annotated[list[Paper], OneOrMore] = []
     issue_hour: int = Field(default=23, ge=0, le=23)

@@ -1,7 +1,7 @@
 """A study: its settings, the record that they lead to, and what happened on the way."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,12 +13,14 @@ from helpers.data import files
 from helpers.data.aqi import daily_aqi
 from helpers.data.daily import HOURS_NEEDED, to_daily
 from helpers.data.network import combine
+from helpers.data.outlook import Outlook
 from helpers.data.project import DATA, StudyError
 from helpers.data.reader import Account, read
 from helpers.data.record import names, table, with_variables
 from helpers.data.settings import Settings, locate, read_settings
 from helpers.data.variables import AIR, POLLUTANTS, VARIABLES, WEATHER, unit_named
 from helpers.data.weather import with_derived_weather
+from helpers.data.weather_forecasts import load_outlook
 
 MOST_NOTES = 30
 FEWEST_DAYS = {"training": 21, "validation": 7, "test": 7}
@@ -42,6 +44,7 @@ class Study:
     notes: list[str]  # what was assumed, decided or left out in reading
     unfit: str  # why no forecast can be tested, if none can
     training_days: int
+    outlook: Outlook | None = None  # weather forecasts
 
     @cached_property
     def daily(self) -> xr.DataArray:
@@ -206,3 +209,11 @@ def build_study(path: Path, settings: Settings, remember: Callable = lambda key,
 def load_study(study: str | Path, remember: Callable = lambda key, compute: compute()) -> Study:
     """Read a built-in study, a study file or a data file. `remember(key, compute)` may keep what was read."""
     return build_study(path := locate(study), read_settings(path), remember)
+
+
+def with_outlook(study: Study, path: Path, keep: Path) -> Study:
+    """Add any weather forecasts that the study file at `path` asks for. Downloads stay in the folder `keep`."""
+    if not (asked := study.settings.weather_forecasts):
+        return study
+    since = max(study.record.indexes["time"][0], study.validation_from - pd.Timedelta(days=180))
+    return replace(study, outlook=load_outlook(asked, path.parent, study.record, since, keep))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from helpers.data.outlook import Outlook
 from helpers.data.project import StudyError
 from helpers.data.record import STEPS
 from helpers.data.variables import VARIABLES
@@ -48,6 +49,7 @@ class Job:
     seed: int = 0
     issue_hour: int = 23
     aqi_standard: str = "HJ633-2012"
+    outlook: Outlook | None = None  # weather forecasts
 
     def __post_init__(self) -> None:
         if self.protocol not in PROTOCOLS:
@@ -72,6 +74,12 @@ class Job:
         hour = 0 if self.record.step == "day" else 23 if hourly_issue else self.issue_hour
         return start - pd.Timedelta(days=1) + pd.Timedelta(hours=hour)
 
+    @property
+    def first_origin(self) -> pd.Timestamp:
+        """Of the test period, for a split in time."""
+        assert isinstance(self.split, InTime)
+        return self._first_issue(self.split.test_from).floor(STEPS[self.task.step])
+
     def _origins(self, start: pd.Timestamp | None, end: pd.Timestamp) -> pd.DatetimeIndex:
         """Every step from the first origin of a period, or the record's start, up to `end`."""
         step = STEPS[self.task.step]
@@ -84,15 +92,20 @@ class Job:
             return self.record
         return self.record.sel(time=slice(None, self._first_issue(self.split.test_from)))
 
+    def outlook_seen(self) -> Outlook | None:
+        """The weather forecasts that fitting may see."""
+        seen = self.seen()
+        return self.outlook and self.outlook.until(seen.indexes["time"][-1] + STEPS[seen.step] - STEPS["hour"])
+
     def examples(self) -> tuple[Examples, Examples]:
         """The training and validation examples."""
-        seen, question = self.seen(), self.question
+        seen, question, outlook = self.seen(), self.question, self.outlook_seen()
         if isinstance(self.split, RandomFold):
             train, validation, _ = self.split.origins(Examples(seen, question).origins)
-            return Examples(seen, question, train), Examples(seen, question, validation)
+            return Examples(seen, question, train, outlook), Examples(seen, question, validation, outlook)
         earlier = seen.sel(time=slice(None, self._first_issue(self.split.validation_from)))
         later = self._origins(self.split.validation_from, seen.indexes["time"][-1])
-        return Examples(earlier, question), Examples(seen, question, later)
+        return Examples(earlier, question, None, outlook), Examples(seen, question, later, outlook)
 
     def tested(self) -> tuple[Windows, Examples]:
         """The test origins: as the model is shown them, and with their truth."""
@@ -103,10 +116,12 @@ class Job:
             if self.split.until is not None:
                 record = record.sel(time=record.indexes["time"] < self.split.until)
             origins = self._origins(self.split.test_from, record.indexes["time"][-1])
+            if self.split.relieved is not None:
+                origins = origins[origins < self._first_issue(self.split.relieved).floor(STEPS[self.task.step])]
         if not self.task.every_step:
             origins = origins[origins.hour == self.issue_hour]
         truth = Examples(record, self.question, origins)
-        return Windows(record, self.question, truth.origins), truth
+        return Windows(record, self.question, truth.origins, self.outlook), truth
 
     def fit(self) -> Fit:
         model, start = copy.deepcopy(self.model), time.process_time()

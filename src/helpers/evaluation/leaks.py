@@ -14,7 +14,7 @@ from helpers.models.base import Quantiles
 
 
 @contextmanager
-def _other_future(record: xr.DataArray, after: pd.Timestamp, keep_weather: bool) -> Iterator[None]:
+def other_future(record: xr.DataArray, after: pd.Timestamp, keep_weather: bool) -> Iterator[None]:
     """Scramble later values and gaps in place, so that a model which reaches for the record itself is caught too."""
     later = np.flatnonzero(record.indexes["time"] > after)
     variables = [n for n, name in enumerate(record.indexes["variable"]) if not (keep_weather and name in WEATHER)]
@@ -41,7 +41,7 @@ def check_for_leaks(job: Job) -> None:
         issued = honest.origins[count - 1]
         if job.task.step == "day" and job.record.step == "hour":
             issued += pd.Timedelta(hours=job.issue_hour)
-        with _other_future(job.record, issued, job.protocol == "known-weather"):
+        with other_future(job.record, issued, job.protocol == "known-weather"):
             changed = job.forecast(job.fit().model if count == 1 else model)
         if not _same(honest, changed, count):
             if not _same(honest, job.forecast(job.fit().model), count):

@@ -18,13 +18,14 @@ class Profile:
     folds: int  # how many of a paper's random folds are run
     sweep: Budget  # each fit of a large grid, on a few of the sites
     sweep_sites: int
+    refits: int  # fits of each member of the ensemble during the test period
 
 
 _QUICK = Budget(epochs=2, windows=1_500, rows=6_000, kernel_rows=400, trees=40, trials=2)
 _TINY = replace(_QUICK, epochs=1, windows=500)
 _PAPER = Budget(epochs=ALL, windows=ALL, rows=2_000_000, kernel_rows=20_000, trees=2_000, trials=30)
 PROFILES = {
-    "quick": Profile("quick", _QUICK, _TINY, seeds=1, folds=1, sweep=_TINY, sweep_sites=2),
+    "quick": Profile("quick", _QUICK, _TINY, seeds=1, folds=1, sweep=_TINY, sweep_sites=2, refits=2),
     "standard": Profile(
         "standard",
         headline=Budget(epochs=100, windows=48_000, rows=400_000, kernel_rows=4_000, trees=600, trials=12),
@@ -33,8 +34,9 @@ PROFILES = {
         folds=1,
         sweep=Budget(epochs=12, windows=5_000, rows=20_000, kernel_rows=1_000, trees=100),
         sweep_sites=4,
+        refits=4,
     ),
-    "paper": Profile("paper", _PAPER, _PAPER, seeds=5, folds=ALL, sweep=_PAPER, sweep_sites=ALL),
+    "paper": Profile("paper", _PAPER, _PAPER, seeds=5, folds=ALL, sweep=_PAPER, sweep_sites=ALL, refits=12),
 }
 
 # Where a notebook's standard budgets differ: its networks are many, or its record is daily and small.

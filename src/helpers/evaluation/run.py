@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from helpers.data.project import ROOT, StudyError
+from helpers.data.project import OUTPUT_MARK, ROOT, StudyError
 from helpers.data.settings import locate, read_settings
-from helpers.data.study import load_study
+from helpers.data.study import load_study, with_outlook
 from helpers.evaluation.cache import Cache
 from helpers.evaluation.fingerprint import fingerprint
 from helpers.evaluation.jobs import Job
@@ -26,7 +26,7 @@ from helpers.models.baselines import Persistence
 Tasks = str | Task | Sequence[str | Task] | None
 
 
-def _usual_profile(study: str | Path) -> str:
+def usual_profile(study: str | Path) -> str:
     return "quick" if read_settings(locate(study)).simulate else "standard"
 
 
@@ -34,7 +34,7 @@ def output_folder(study: str | Path, profile: str | None, out: str | Path | None
     """`out`, or by default `out/STUDY`, with the profile's name added if it isn't the study's usual one."""
     if profile and profile not in PROFILES:
         raise StudyError(f"unknown profile {profile!r}: choose from {', '.join(PROFILES)}")
-    name = locate(study).stem + ("" if profile in (None, _usual_profile(study)) else f"-{profile}")
+    name = locate(study).stem + ("" if profile in (None, usual_profile(study)) else f"-{profile}")
     folder = Path(out).expanduser().resolve() if out else ROOT / "out" / name
     Store.claim_folder(folder)
     return folder
@@ -47,12 +47,14 @@ class Run:
 
     def __init__(self, study: str | Path, profile: str | None = None, out: str | Path | None = None) -> None:
         self.out = output_folder(study, profile, out)
-        self.profile = PROFILES[profile or _usual_profile(study)]
-        self.cache = Cache(self.out / ".cache" / "airstudy")
-        self.study = load_study(study, self.cache.remember)
+        self.profile = PROFILES[profile or usual_profile(study)]
+        self.cache = Cache(self.out / OUTPUT_MARK)
+        self.study = with_outlook(load_study(study, self.cache.remember), locate(study), self.cache.folder / "weather")
         self.split = InTime(self.study.validation_from, self.study.test_from)
         settings = self.study.settings
         made_from = [self.study.record, self.study.targets, settings.issue_hour, settings.aqi_standard]
+        if self.study.outlook:  # without the newest issue, which a live service keeps replacing
+            made_from.append(self.study.outlook.until(self.study.record.indexes["time"][-1] - pd.Timedelta(days=1)))
         periods = [str(self.split.validation_from), str(self.split.test_from)]
         self.store = Store(self.out, fingerprint(*made_from, *periods, self.profile.name, with_versions=False))
 
@@ -109,6 +111,7 @@ class Run:
                 seed,
                 settings.issue_hour,
                 settings.aqi_standard,
+                self.study.outlook if record is None and protocol == "operational" else None,
             )
             for task in chosen
             for model in listed
@@ -138,7 +141,8 @@ class Run:
         inputs = getattr(job.model, "inputs", Model.inputs)
         if job.task.step == "day" and getattr(job.model, "uses_hours", None) is not None:
             inputs += "; hourly" if job.model.uses_hours and job.record.step == "hour" else "; daily"
-        return inputs + ("; offered the measured weather ahead" if job.protocol == "known-weather" else "")
+        inputs += "; offered weather forecasts" * bool(job.outlook)
+        return inputs + "; offered the measured weather ahead" * (job.protocol == "known-weather")
 
     def _reference(self, task: str, variable: str) -> pd.DataFrame:
         return self.forecast(Persistence(), task, targets=[variable]).cases

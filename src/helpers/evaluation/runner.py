@@ -17,6 +17,7 @@ from helpers.data.record import STEPS, names
 from helpers.evaluation.cache import Cache
 from helpers.evaluation.fingerprint import fingerprint
 from helpers.evaluation.jobs import Fit, Forecasts, Job
+from helpers.evaluation.tasks import InTime
 
 KEYS = ["task", "protocol", "model", "variable"]
 
@@ -41,7 +42,7 @@ def cases_of(job: Job, forecasts: Forecasts) -> pd.DataFrame:
         "lead": (lead + 1).astype(np.int16),
         "time": origins + (lead + 1) * STEPS[job.task.step].to_timedelta64(),
     }
-    for name in ("observed", "forecast", "q10", "q90", "persistence"):
+    for name in dict.fromkeys(["observed", "forecast", "q10", "q90", "persistence", *forecasts.values]):
         columns[name] = np.broadcast_to(forecasts.values.get(name, np.nan), observed.shape)[measured]
     return pd.DataFrame(columns | {"seed": np.full(len(site), job.seed, np.int16)})
 
@@ -55,7 +56,7 @@ def combine(*frames: pd.DataFrame) -> pd.DataFrame:
         whole[name] = union_categoricals(
             [part.cat.rename_categories(part.cat.categories.astype(str)) for part in parts]
         )
-    return whole[list(frames[0].columns)]
+    return whole[list(dict.fromkeys(name for frame in frames for name in frame))]
 
 
 @dataclass
@@ -72,8 +73,12 @@ class Result:
         return self.cache[self.fit_key]
 
     @property
+    def forecasts(self) -> Forecasts:
+        return self.cache[self.forecast_key]
+
+    @property
     def cases(self) -> pd.DataFrame:
-        return cases_of(self.job, self.cache[self.forecast_key])
+        return cases_of(self.job, self.forecasts)
 
 
 class Results(list[Result]):
@@ -99,12 +104,15 @@ def _keyed(jobs: Sequence[Job], cache: Cache) -> Results:
     data: dict[tuple, str] = {}
     results = Results()
     for job in jobs:
-        slices = {(id(job.record), len(record)): record for record in (job.seen(), job.record)}
-        data |= {key: fingerprint(record) for key, record in slices.items() if key not in data}
-        keys = [data[key] for key in slices]
-        task = replace(job.task, name="")
-        fit_key = fingerprint(Job, vars(job) | {"record": keys[0], "task": task})
-        results.append(Result(job, cache, fit_key, fingerprint(fit_key, keys[-1])))
+        seen, whole = job.seen(), (id(job.record), id(job.outlook))
+        if whole not in data:
+            data[whole] = fingerprint(job.record, job.outlook)
+        if (part := (*whole, len(seen))) not in data:
+            data[part] = fingerprint(seen, job.outlook_seen())
+        split = replace(job.split, relieved=None) if isinstance(job.split, InTime) else job.split
+        fitted = {"record": data[part], "outlook": None, "task": replace(job.task, name=""), "split": split}
+        fit_key = fingerprint(Job, vars(job) | fitted)
+        results.append(Result(job, cache, fit_key, fingerprint(fit_key, data[whole], job.split)))
     return results
 
 

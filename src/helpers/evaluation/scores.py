@@ -45,10 +45,25 @@ def _from_sums(sums: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def _groups(cases: pd.DataFrame, by: str | Sequence[str]) -> list[pd.Series]:
+    return [cases[name] for name in ([by] if isinstance(by, str) else by)]
+
+
 def scores(cases: pd.DataFrame, by: str | Sequence[str] = "model") -> pd.DataFrame:
     """`n, mae, rmse, r2, mape, skill, bias` for each group. MAPE is in per cent, of the values above zero."""
-    groups = [cases[name] for name in ([by] if isinstance(by, str) else by)]
-    return _from_sums(_terms(cases).groupby(groups, observed=True).sum())
+    return _from_sums(_terms(cases).groupby(_groups(cases, by), observed=True).sum())
+
+
+def coverage(cases: pd.DataFrame, by: str | Sequence[str] = "model") -> pd.Series:
+    """The share of values from `q10` to `q90`."""
+    return cases["observed"].between(cases["q10"], cases["q90"]).groupby(_groups(cases, by), observed=True).mean()
+
+
+def pinball(cases: pd.DataFrame, by: str | Sequence[str] = "model") -> pd.Series:
+    """The quantile loss, averaged over `q10` and `q90`. It rewards an interval for being both narrow and right."""
+    low, high = cases["observed"] - cases["q10"], cases["observed"] - cases["q90"]
+    loss = (0.1 * low - low.clip(upper=0) + 0.9 * high - high.clip(upper=0)) / 2
+    return loss.groupby(_groups(cases, by), observed=True).mean()
 
 
 def daily_sums(cases: pd.DataFrame) -> pd.DataFrame:

@@ -49,10 +49,17 @@ class Findings:
     assumptions: dict[str, dict[str, str]] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)  # that it wrote, relative to the output folder
     usage: dict = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)  # caveats that the index repeats
 
 
 def _not_ours(path: Path) -> StudyError:
     return StudyError(f"{path.parent} holds {path.name}, which airstudy didn't write: move it, or choose another --out")
+
+
+def check_ours(path: Path, mark: bytes) -> None:
+    """Refuse to replace a file, unless it holds the `mark` of one that airstudy wrote."""
+    if path.exists() and not (mark and path.is_file() and mark in path.read_bytes()):
+        raise _not_ours(path)
 
 
 class Store:
@@ -95,9 +102,7 @@ class Store:
         return self.out / name
 
     def check(self, name: str, mark: bytes = b"") -> None:
-        """Refuse to replace a file, unless it holds the `mark` of one that airstudy wrote."""
-        if (path := self.out / name).exists() and not (mark and path.is_file() and mark in path.read_bytes()):
-            raise _not_ours(path)
+        check_ours(self.out / name, mark)
 
     def _own(self, name: str) -> Path | None:
         path = self.out / name

@@ -39,11 +39,15 @@ TASKS = {
 
 @dataclass(frozen=True)
 class InTime:
-    """Train, then validate, then test up to `until` (exclusive) or the end of the record."""
+    """Train, then validate, then test up to `until` (exclusive) or the end of the record.
+
+    If another fit takes over at `relieved`, this one issues no forecast from then on.
+    """
 
     validation_from: pd.Timestamp
     test_from: pd.Timestamp
     until: pd.Timestamp | None = None
+    relieved: pd.Timestamp | None = None
 
     def before_test(self, start: pd.Timestamp) -> "InTime":
         """For choosing settings: score on the validation period, and stop early on the last eighth of training."""

@@ -42,6 +42,23 @@ def nearest(positions: ArrayLike, k: int) -> np.ndarray:
     return apart <= np.sort(apart, axis=1)[:, k - 1, None] + SAME_DISTANCE
 
 
+def stencil(positions: ArrayLike, k: int) -> np.ndarray:
+    """Three site × site matrices that turn values into their local mean, and their slopes to the east and the north.
+
+    Weights fade with distance over a site's reach, which is the distance to its kth neighbour. Slopes are those of a
+    plane fitted with these weights, per reach, and are damped where the sites lie nearly on a line.
+    """
+    degrees, apart = as_positions(positions), distances(positions)
+    reach = np.sort(apart, axis=1)[:, min(k, len(apart) - 1), None] + SAME_DISTANCE
+    weights = np.exp(-((apart / reach) ** 2))
+    weights /= weights.sum(axis=1, keepdims=True)
+    offsets = EARTH_RADIUS * np.radians((degrees - degrees[:, None] + 180) % 360 - 180) / reach[..., None]
+    offsets[..., 0] *= np.cos(np.radians(degrees[:, 1:]))
+    offsets -= (weights[..., None] * offsets).sum(axis=1, keepdims=True)
+    spread = np.einsum("ij,ija,ijb->iab", weights, offsets, offsets) + 0.01 * np.eye(2)
+    return np.concatenate([weights[None], np.einsum("iab,ijb,ij->aij", np.linalg.inv(spread), offsets, weights)])
+
+
 def adjacent(positions: ArrayLike) -> np.ndarray:
     """Stand-ins for borders: two sites adjoin if no third lies in the circle between them (the Gabriel graph)."""
     points = _on_unit_sphere(positions)

@@ -1,5 +1,6 @@
 """The inputs of the tabular baselines: lags, running means, the other variables and the rest of the network."""
 
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,20 @@ def origin_features(windows: Windows) -> np.ndarray:
     return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 
+def _weather_features(windows: Windows) -> list[np.ndarray]:
+    """The weather ahead, its change since the origin, and its running means. A forecast's gaps stay gaps."""
+    ahead, measured = windows.ahead(), np.isin(windows.weather_ahead, windows.variables())
+    before = ahead[:, :, :1].repeat(24, axis=2).astype(float)  # for a variable that is forecast but not measured
+    before[..., measured] = windows.past(24, list(compress(windows.weather_ahead, measured)))
+    now = before[:, :, -1:]
+    network = _network(np.where(np.isnan(ahead), now, ahead))
+    totals = np.cumsum(np.nan_to_num(np.concatenate([_network(before), network], axis=2)), axis=2)
+    spans = (3, 8, 24) if windows.step == "hour" else (2, 3)
+    means = [(totals[:, :, 24:] - totals[:, :, 24 - span : -span]) / span for span in spans]
+    columns = [ahead, network - _network(now), *means]
+    return columns if windows.question.known_weather else [np.where(np.isnan(ahead), np.nan, c) for c in columns]
+
+
 def lead_features(windows: Windows, seasonal: bool) -> np.ndarray:
     """What is known of each lead: the calendar, and any weather ahead. origin × site × lead × feature."""
     turns = [windows.calendar("hour") / 24] if windows.step == "hour" else []
@@ -58,16 +73,15 @@ def lead_features(windows: Windows, seasonal: bool) -> np.ndarray:
     calendar += [windows.calendar("dayofweek") >= 5, np.broadcast_to(np.arange(windows.leads), windows.shape[::2])]
     columns = [np.broadcast_to(np.stack(calendar, axis=-1)[:, None], (*windows.shape[:3], len(calendar)))]
     if windows.weather_ahead:
-        ahead, now = windows.ahead(), windows.past(1, windows.weather_ahead)
-        network = _network(np.where(np.isnan(ahead), now, ahead))
-        before = _network(windows.past(24, windows.weather_ahead))
-        totals = np.cumsum(np.nan_to_num(np.concatenate([before, network], axis=2)), axis=2)
-        spans = (3, 8, 24) if windows.step == "hour" else (2, 3)
-        columns += [ahead, network - _network(now)]
-        columns += [(totals[:, :, 24:] - totals[:, :, 24 - span : -span]) / span for span in spans]
+        columns += _weather_features(windows)
     return np.concatenate(columns, axis=-1, dtype=np.float32)
 
 
 def recent_level(windows: Windows) -> np.ndarray:
     """The target's mean over the last fortnight: origin × site × 1."""
     return windows.mean(LEVEL_SPAN[windows.step])
+
+
+def knows_seasons(examples: Windows) -> bool:
+    """The day of the year only helps a model that has seen each season more than once."""
+    return (examples.origins[-1] - examples.origins[0]).days > 500

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from helpers.models.base import Model
-from helpers.models.features import lead_features, mae, origin_features, recent_level, root
+from helpers.models.features import knows_seasons, lead_features, mae, origin_features, recent_level, root
 from helpers.models.windows import Examples, Windows
 
 SHIFTS = (1, 2, 3, 4, 6)  # hours by which a daily task's days are moved, to make more examples
@@ -22,11 +22,6 @@ def _varied(examples: Examples, rows: int, seed: int) -> Iterator[Examples]:
     yield examples.sample(origins, seed)
     if examples.step != examples.finest_step:
         yield from map(examples.shifted, SHIFTS[: max(0, origins // len(examples) - 1)])
-
-
-def _seasonal(examples: Examples) -> bool:
-    """The day of the year only helps a model that has seen each season more than once."""
-    return (examples.origins[-1] - examples.origins[0]).days > 500
 
 
 class Ridge(Model):
@@ -56,7 +51,7 @@ class Ridge(Model):
         return self.scaling.fit_transform(inputs)
 
     def fit(self, train: Examples, validation: Examples) -> None:
-        self.seasonal = _seasonal(train + validation)
+        self.seasonal = knows_seasons(train + validation)
         inputs, change = self._rows(train)
         inputs, errors = self._scale(inputs), {}
         check = validation.sample(self.budget.rows // 20 // len(train.sites))
@@ -119,7 +114,7 @@ class LightGBM(Model):
         return np.concatenate(inputs), np.concatenate(targets)
 
     def fit(self, train: Examples, validation: Examples) -> None:
-        self.seasonal = _seasonal(train + validation)
+        self.seasonal = knows_seasons(train + validation)
         inputs, target = self._rows(train, self.budget.rows)
         self.spread = float(target.std()) or 1.0
         settings = self.SETTINGS | {"seed": self.seed}

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from helpers.data.daily import to_daily
+from helpers.data.daily import daily_value, to_daily
+from helpers.data.outlook import Outlook
 from helpers.data.record import STEPS, names
 from helpers.data.variables import WEATHER
 from helpers.models.timeline import Timeline
@@ -33,7 +34,14 @@ class Windows:
     Gaps hold the last measured value. A value is NaN only until its variable is first measured at any site.
     """
 
-    def __init__(self, record: xr.DataArray, question: Question, origins: pd.DatetimeIndex | None = None) -> None:
+    def __init__(
+        self,
+        record: xr.DataArray,
+        question: Question,
+        origins: pd.DatetimeIndex | None = None,
+        outlook: Outlook | None = None,
+    ) -> None:
+        self._outlook = outlook
         self.question, self.step, self.leads, self.targets = question, question.step, question.leads, question.targets
         self.sites = names(record, "site")
         self.coordinates = np.column_stack([record["longitude"], record["latitude"]])
@@ -77,14 +85,15 @@ class Windows:
     def _rows(self, step: str, times: pd.DatetimeIndex) -> np.ndarray:
         return ((times - self._timelines[step].times[0]) // STEPS[step]).to_numpy()
 
+    @property
+    def issued(self) -> pd.DatetimeIndex:
+        """The last hour that each origin has seen."""
+        hour = 0 if self.step == "hour" else self.question.issue_hour if self.finest_step == "hour" else 23
+        return self.origins + pd.Timedelta(hours=hour)
+
     def _newest(self, step: str) -> np.ndarray:
         """The row of the last whole step that each origin has seen."""
-        seen = self.origins
-        if self.step != self.finest_step:
-            seen = seen + pd.Timedelta(hours=self.question.issue_hour)
-        if step != self.finest_step:
-            seen = seen - pd.Timedelta(hours=23)
-        return self._rows(step, seen)
+        return self._rows(step, self.issued - pd.Timedelta(hours=23 * (step == "day")))
 
     def _gather(self, kind: str, rows: np.ndarray, variables: Sequence[str], step: str) -> np.ndarray:
         timeline = self._timelines[step]
@@ -136,12 +145,21 @@ class Windows:
 
     @property
     def weather_ahead(self) -> list[str]:
-        """The variables that `ahead` holds: none, unless the protocol is `known-weather`."""
-        return [name for name in self.variables() if name in WEATHER] if self.question.known_weather else []
+        """The variables that `ahead` holds: none, unless the protocol is `known-weather` or there are forecasts."""
+        if self.question.known_weather:
+            return [name for name in self.variables() if name in WEATHER]
+        return self._outlook.variables if self._outlook else []
 
     def ahead(self) -> np.ndarray:
-        """The weather at each lead, with NaN for gaps: origin × site × lead × variable."""
-        return self._at_leads(self.weather_ahead)
+        """The weather at each lead as known at the origin, with NaN for gaps: origin × site × lead × variable."""
+        if self.question.known_weather or not self._outlook:
+            return self._at_leads(self.weather_ahead)
+        if self.step == "hour":
+            return self._outlook.at(self.issued, self.times())
+        times = self.times()[..., None] + np.arange(24) * np.timedelta64(1, "h")
+        hours = self._outlook.at(self.issued, times.reshape(len(self), -1)).reshape(-1, 24, len(self.weather_ahead))
+        days = [daily_value(hours[..., position], name) for position, name in enumerate(self.weather_ahead)]
+        return np.stack(days, axis=-1).reshape(*self.shape[:3], -1)
 
     def _at_leads(self, variables: Sequence[str]) -> np.ndarray:
         rows = self._rows(self.step, self.origins)[:, None] + np.arange(1, self.leads + 1)
@@ -151,8 +169,14 @@ class Windows:
 class Examples(Windows):
     """Windows to learn from. The record behind them stops where their period does."""
 
-    def __init__(self, record: xr.DataArray, question: Question, origins: pd.DatetimeIndex | None = None) -> None:
-        super().__init__(record, question, origins)
+    def __init__(
+        self,
+        record: xr.DataArray,
+        question: Question,
+        origins: pd.DatetimeIndex | None = None,
+        outlook: Outlook | None = None,
+    ) -> None:
+        super().__init__(record, question, origins, outlook)
         self._record = record
         newest = self._newest(self.step)
         known = np.isfinite(self.past(1)).all(axis=(1, 2, 3)) & (newest >= 0)
@@ -163,9 +187,9 @@ class Examples(Windows):
         both.origins = self.origins.union(later.origins)
         return both
 
-    def truth(self) -> np.ndarray:
-        """What was measured at each lead, with NaN for gaps: origin × site × lead × variable."""
-        return self._at_leads(self.targets)
+    def truth(self, variables: Sequence[str] | None = None) -> np.ndarray:
+        """What was measured at each lead, by default of the targets, with NaN for gaps. Its shape is `ahead`'s."""
+        return self._at_leads(self.targets if variables is None else variables)
 
     def history(self, variable: str) -> pd.DataFrame:
         """Every measurement up to the end of the period, as time × site."""
@@ -175,4 +199,4 @@ class Examples(Windows):
     def shifted(self, hours: int) -> "Examples":
         """More examples for a daily task: the same origins, with days that begin and end `hours` earlier."""
         record = self._record.assign_coords(time=self._record["time"] + np.timedelta64(hours, "h"))
-        return Examples(record, self.question, self.origins[1:])
+        return Examples(record, self.question, self.origins[1:], self._outlook and self._outlook.later(hours))

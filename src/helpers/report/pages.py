@@ -33,8 +33,12 @@ _jinja.globals |= {"words": words, "label": label, "code_style": Markup(HtmlForm
 _jinja.filters["markdown"] = lambda text: re.sub(r"([\\`*_\[\]<>|&$])", r"\\\1", " ".join(text.split()))
 
 
+def fill(template: str, **values: object) -> str:
+    return _jinja.get_template(template).render(**values)
+
+
 def render(template: str, run: Run, **values: object) -> str:
-    return _jinja.get_template(template).render(run=run, study=run.study, **values)
+    return fill(template, run=run, study=run.study, **values)
 
 
 def published(run: Run) -> list[Notebook]:

@@ -80,6 +80,12 @@ class Page:
         """A caveat that the reader must not miss."""
         display(HTML(f'<p class="note">{self._paragraph(text)}</p>'))
 
+    def notice(self, text: str) -> None:
+        """A caveat that the index must repeat."""
+        self.run.findings.notices.append(" ".join(text.split()))
+        self.run.store.write(self.run.findings)
+        self.note(text)
+
     def table(
         self, frame: pd.DataFrame, name: str, caption: str, formats: Mapping[Any, str] | None = None, shown: bool = True
     ) -> None:

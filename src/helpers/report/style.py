@@ -26,6 +26,12 @@ _MODELS = {
     "vmd-csa-cnn-lstm": ("#AA4499", "h", "-."),
     "bo-cnn-lstm-transformer": ("#44AA99", "p", "-."),
     "csst-aqp": ("#661100", "X", "-"),
+    "lightgbm-refitted": ("#117733", "s", ":"),
+    "chronos-2": ("#CC79A7", "^", "--"),
+    "ensemble/network": ("#332288", "P", "-"),
+    "ensemble/weather": ("#D55E00", "v", "-."),
+    "newest value": (MUTED, "", "--"),
+    "level": (MUTED, "", ":"),
     "ensemble": (ACCENT, "o", "-"),
 }
 

@@ -18,7 +18,7 @@ from helpers.evaluation.tasks import PROTOCOLS
 from helpers.evaluation.verdicts import Verdict
 from helpers.report.catalogue import notebooks
 from helpers.report.pages import published, render, write_pages
-from helpers.report.words import listing
+from helpers.report.words import SIMULATED, listing
 
 FEW_DAYS = 30
 
@@ -37,12 +37,11 @@ def about(run: Run) -> str:
 
 def caveat(run: Run) -> str:
     """What every page must say about simulated data, the quick profile and a short record."""
-    simulated = "This data is simulated: it shows how the study works, and says nothing about real air. "
     quick = "In the quick profile models are barely trained, so it gives no verdict on any paper."
     days = (run.study.record.indexes["time"][-1] - run.study.test_from).days + 1
     short = f"The test period has only {days} days, so another could rank the models differently. " * (days < FEW_DAYS)
     short = f"This record can be described, but not forecast: {run.study.unfit} " if run.study.unfit else short
-    return (simulated * run.study.simulated + short + quick * (run.profile.name == "quick")).strip()
+    return (SIMULATED * run.study.simulated + short + quick * (run.profile.name == "quick")).strip()
 
 
 def answers(run: Run) -> list[dict]:
@@ -71,6 +70,8 @@ def _index(run: Run, claims: pd.DataFrame) -> str:
         about=about(run),
         caveat=caveat(run),
         answers=answers(run),
+        notices=[notice for each in findings.values() for notice in each.notices],
+        bulletin=(run.out / "bulletin.html").is_file(),
         failed=[each for each in findings.values() if each.status == "failed"],
         judged={paper: rows.to_dict("records") for paper, rows in judged.groupby("paper", sort=False)},
         tallies=tallies,

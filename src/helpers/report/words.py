@@ -7,6 +7,8 @@ from typing import SupportsFloat
 
 from helpers.data.variables import VARIABLES
 
+SIMULATED = "This data is simulated: it shows how the study works, and says nothing about real air. "
+
 
 def number(value: SupportsFloat, like: SupportsFloat | None = None) -> str:
     """Three significant digits, or as many decimals as `like` would get; at most four."""
