@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
-from helpers.data.headings import ROLES, Meaning, column_key, hour_named, is_label, meaning, mentioned
+from helpers.data.headings import ROLES, Meaning, column_key, hour_named, meaning, mentioned
 from helpers.data.layouts import Layout
 from helpers.data.tables import Table
 from helpers.data.variables import AIR, UNITS, VOCABULARY, plain
@@ -19,6 +20,9 @@ class Column(NamedTuple):
     hour: int | None = None
     flag: int | None = None  # the column of its flags
     unit: int | None = None  # the column of its units
+
+
+_column = lru_cache(maxsize=1 << 14)(Column)  # a year of daily files repeats the same ones
 
 
 @dataclass
@@ -152,7 +156,7 @@ def _sites(table: Table, free: list[int], margin: dict[str, list[str]], measures
         measures and not table.layout.measures and any(mentioned(names[at]) or plain(names[at]) in UNITS for at in free)
     ):
         return []  # the title's hint is too weak to overrule them
-    return [Column(at, measures, names[at]) for at in free]
+    return [_column(at, measures, names[at]) for at in free]
 
 
 def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) -> Plan | None:
@@ -163,7 +167,7 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
     flags = [table.find(layout.flag)] if layout.flag else table.having("validity") + table.having("flag")
     value = [table.find(layout.value)] if layout.value else table.having("value")[:1]
     taken = {*time, *site, *instrument, *flags, variable}
-    free = [at for at, key in enumerate(table.keys) if key and at not in taken and not is_label(table.header[at])]
+    free = [at for at in table.others if at not in taken]
     titles = [table.sheet.name, *(" ".join(row) for row in table.above), file]
     measures = None if variable is not None else layout.measures or next(filter(None, map(mentioned, titles)), None)
     known = variable is not None or measures
@@ -189,7 +193,9 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
             Column(at, table.header[at] if wide else heading, place, hour, flag if own is None else own, unit)
             for (at, heading, place, hour, own, _), flag, unit in zip(values, flag_at, unit_at)
         ]
-    used = {at for each in values for at in (each.at, each.flag, each.unit)} | {*time, *site, *instrument, variable}
+    used = (
+        {each.at for each in values} | {each.flag for each in values} | {*unit_at, *time, *site, *instrument, variable}
+    )
     used |= {*table.ends, *table.having("latitude"), *table.having("longitude")}
     left_out = [heading for at, heading in enumerate(table.header) if heading and at not in used]
     hinted = None if wide or layout.measures else measures

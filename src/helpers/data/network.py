@@ -1,6 +1,7 @@
 """Readings from many files become one network: one clock, one step, and weather and a position for each site."""
 
 import datetime as dt
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -140,7 +141,7 @@ def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.Data
     """The record, and what quality control removed. Each decision on the way is added to the account's notes."""
     notes, first = account.notes, account.files[0]["file"]
     air = [part for part in account.readings if part.variable in AIR and not np.isnan(part.value).all()]
-    listed = dict.fromkeys(site for part in account.readings if part.variable in AIR for site in part.sites)
+    listed = dict.fromkeys(chain.from_iterable(part.sites for part in account.readings if part.variable in AIR))
     if absent := [site for site in settings.sites if site not in listed]:
         raise StudyError(f"`sites` names {', '.join(absent)}, but no file has air-quality values there")
     if not air:
@@ -152,7 +153,7 @@ def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.Data
         account.readings = [part for part in account.readings if part.step == "hour"]
         if left_out := ", ".join(dict.fromkeys(part.variable for part in daily if not np.isnan(part.value).all())):
             notes.append(f"Daily values of {left_out} are left out of an hourly study. `step: day` would use them.")
-    measured = {site for part in air for site in part.measured()}
+    measured = set(chain.from_iterable(part.measured() for part in air))
     sites = list(dict.fromkeys(settings.sites)) or [site for site in listed if site in measured]
     if not settings.sites and (empty := [site for site in listed if site not in measured]):
         notes.append(f"Sites without a valid air-quality value are left out: {', '.join(empty[:8])}.")

@@ -49,9 +49,9 @@ class Readings:
 
     def measured(self) -> list[str]:
         """The sites that have a value."""
-        given = ~np.isnan(self.value).all(axis=0 if self.site.shape[0] == 1 else 1, keepdims=True)
-        site, given = np.broadcast_arrays(self.site, given)
-        return [self.sites[place] for place in np.flatnonzero(np.bincount(site[given])).tolist()]
+        across = tuple(axis for axis in (0, 1) if self.site.shape[axis] == 1)
+        given = ~np.isnan(self.value).all(axis=across, keepdims=True)
+        return list(compress(self.sites, np.bincount(self.site[given]).tolist()))
 
     def renamed(self, names: dict[str, str]) -> "Readings":
         """The same readings for these sites alone, under new names."""

@@ -1,17 +1,18 @@
 """Finding the table in a sheet: its header, its rows of data, and the columns that say what each row is."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pandas as pd
 
 from helpers.data.cells import COUNTED, HOUR, join_time, looks_like_time
 from helpers.data.files import naming
-from helpers.data.headings import ROLES, SYNONYMS, column_key
+from helpers.data.headings import ROLES, SYNONYMS, column_key, is_label
 from helpers.data.layouts import LAYOUTS, Layout
 from helpers.data.project import StudyError
 from helpers.data.sheets import HEAD, Sheet
@@ -23,6 +24,16 @@ PLAIN = Layout(name="")
 
 class NoTable(StudyError):
     """A sheet that holds no readings, such as notes or a list of stations."""
+
+
+@lru_cache(maxsize=256)
+def _index(header: tuple[str, ...], ignore: tuple[str, ...]) -> tuple[list[str], dict[str, list[int]], list[int]]:
+    """Each column's key, the columns that have each key, and the columns that have no role in the vocabulary."""
+    ignored, places = set(map(column_key, ignore)), defaultdict(list)
+    keys = ["" if key in ignored else key for key in map(column_key, header)]
+    for at, key in enumerate(keys):
+        places[key].append(at)
+    return keys, dict(places), [at for at, key in enumerate(keys) if key and not is_label(header[at])]
 
 
 @dataclass
@@ -48,18 +59,8 @@ class Table:
         examples[codes] = self.rows
         return codes, self.sheet.texts[cells[examples][:, columns]].tolist()
 
-    @cached_property
-    def keys(self) -> list[str]:
-        ignored = set(map(column_key, self.layout.ignore))
-        return ["" if key in ignored else key for key in map(column_key, self.header)]
-
-    @cached_property
-    def places(self) -> dict[str, list[int]]:
-        """The columns that have each key."""
-        places: dict[str, list[int]] = {}
-        for at, key in enumerate(self.keys):
-            places.setdefault(key, []).append(at)
-        return places
+    def __post_init__(self) -> None:
+        self.keys, self.places, self.others = _index(tuple(self.header), tuple(self.layout.ignore))
 
     def find(self, name: str) -> int:
         """The column that a layout names."""
@@ -158,7 +159,8 @@ def _fits(layout: Layout, sheet: Sheet, number: int, above: list[list[str]], key
 
 def _layout(sheet: Sheet, number: int, above: list[list[str]], own: Sequence[Layout]) -> Layout:
     """The study's layout for a row, if one fits. One that doesn't give the time adds to the built-in one."""
-    keys = {SYNONYMS.get(key, key) for key in map(column_key, sheet.row(number))}
+    own_keys = _index(tuple(sheet.row(number)), ())[1]
+    keys = {*own_keys, *(synonym for key, synonym in SYNONYMS.items() if key in own_keys)}
     headed = any(sum(map(bool, row)) > 0.7 * sheet.widths[number] for row in above)
     known = (each for each in LAYOUTS if not (each.columns and headed) and _fits(each, sheet, number, above, keys))
     mine = next((each for each in own if _fits(each, sheet, number, above, keys)), None)
