@@ -14,7 +14,7 @@ from helpers.evaluation.profiles import PROFILES
 from helpers.kernels import emd
 from helpers.models.csst import CsstAqp
 from helpers.models.csst.atse import ThresholdFilter
-from helpers.models.csst.cssp import SERIES, CsspNet
+from helpers.models.csst.cssp import LEAK, SERIES, CsspNet
 from helpers.models.csst.graph import FlowGraph, pearson
 from helpers.models.csst.images import SCALES, gramian_field, haar_transform
 from helpers.models.csst.lstf import Causal, roughness
@@ -46,10 +46,11 @@ def plain_cssp(network, x_1):
     totals = functional.pad(series, (max(SCALES), 0)).cumsum(-1)
     before = lambda hours: totals[..., max(SCALES) - hours : totals.shape[-1] - hours]  # noqa: E731
     wavelets = torch.stack([(2 * before(a // 2) - before(a) - before(0)) / a**0.5 for a in SCALES], dim=-2)
-    first = network.first(torch.cat([field, wavelets], dim=-2)).relu()
-    r_1 = (first + network.third(network.second(first).relu())).relu()
-    small = network.shrink_more(network.shrink(r_1).relu())
-    return network.last((small + network.refine(small)).relu()).flatten(1)
+    leaky = torch.nn.LeakyReLU(LEAK)
+    first = leaky(network.first(torch.cat([field, wavelets], dim=-2)))
+    r_1 = leaky(first + network.third(leaky(network.second(first))))
+    small = network.shrink_more(leaky(network.shrink(r_1)))
+    return network.last(leaky(small + network.refine(small))).flatten(1)
 
 
 def test_the_gramian_field_is_pyts_and_the_closed_form():
@@ -161,6 +162,17 @@ def test_every_weight_gets_a_gradient_and_every_part_changes_the_output():
             assert not weights or not torch.allclose(network(*inputs), before, rtol=0, atol=1e-9), name
             for weight in weights:
                 weight.div_(2)
+
+
+def test_every_part_survives_training_at_the_published_rate(job_for):
+    """Plain ReLUs leave the image branch constant, and decay that is added to the gradient empties the early blocks."""
+    model = CsstAqp(window=16, recipe=replace(CsstAqp.recipe, batch=12))
+    job = job_for(model, "60-hours", budget=replace(TINY, windows=1000))
+    model = job.fit().model
+    network = model.engine.module.eval()
+    x_1, _ = network.lstf(*map(torch.from_numpy, model.encode(job.tested()[0])))
+    assert all(branch(x_1).std(dim=0).mean() > 0.01 for branch in network.branches.values())
+    assert all(weight.std() > 0.01 for weight in network.parameters() if weight.ndim > 1)
 
 
 @pytest.mark.parametrize("cut", PARTS)

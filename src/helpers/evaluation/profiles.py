@@ -41,6 +41,11 @@ PROFILES = {
 STANDARD_FOR: dict[str, dict[str, dict[str, int]]] = {
     "04_tcn_attention": {"headline": {"windows": 2_400}, "side": {"epochs": 16, "windows": 2_400}},
     "05_mtft": {"headline": {"windows": 1_200}},
+    "06_csst_aqp": {
+        "headline": {"epochs": 14, "windows": 8_000},
+        "side": {"epochs": 8, "windows": 4_000, "rows": 30_000, "kernel_rows": 2_000},
+        "sweep": {"epochs": 3, "windows": 2_000},
+    },
     "09_bo_cnn_lstm_transformer": {"headline": {"windows": 3_000}, "side": {"epochs": 15}},
 }
 

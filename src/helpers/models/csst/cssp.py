@@ -13,7 +13,12 @@ from torch.nn import functional
 from helpers.models.csst.images import SCALES, gramian_factors, haar_transform
 
 SERIES, FINE, COARSE, LAST = 6, 4, 16, 4  # assumed: the channels imaged, at full size, down-sampled, and flattened
+LEAK = 0.1  # assumed, as is the normalising: without them, the published rate leaves the branch's output constant
 AT_ONCE = 64  # windows, whose images then fit in the processor's cache
+
+
+def activate(values: torch.Tensor) -> torch.Tensor:
+    return functional.leaky_relu_(values, LEAK)
 
 
 def for_blocks(layer: nn.Conv2d) -> tuple[torch.Tensor, torch.Tensor]:
@@ -54,22 +59,24 @@ class CsspNet(nn.Module):
         self.second, self.third = nn.Conv2d(FINE, FINE, 3, padding=2), nn.Conv2d(FINE, FINE, 3)
         self.shrink = nn.Conv2d(FINE, COARSE, 5, stride=4, padding=2)
         self.shrink_more = nn.Sequential(
-            nn.Conv2d(COARSE, COARSE, 5, stride=2, padding=2),
-            nn.ReLU(),
-            nn.Conv2d(COARSE, COARSE, 7, stride=2, padding=3),
-            nn.ReLU(),
+            nn.Conv2d(COARSE, COARSE, 5, stride=2, padding=2, bias=False),
+            nn.BatchNorm2d(COARSE),
+            nn.LeakyReLU(LEAK),
+            nn.Conv2d(COARSE, COARSE, 7, stride=2, padding=3, bias=False),
+            nn.BatchNorm2d(COARSE),
+            nn.LeakyReLU(LEAK),
         )
         self.refine, self.last = nn.Conv2d(COARSE, COARSE, 3, padding=1), nn.Conv2d(COARSE, LAST, 1)
         self.features = LAST * -(-(window + len(SCALES) - 2) // 16) * -(-(window - 2) // 16)
 
     def full_size(self, series: torch.Tensor) -> torch.Tensor:
         """The images, R₁ and the first down-sampling, from window × series × hour."""
-        first = from_series(self.first, series).relu_()
-        r_1 = on_blocks(self.third, on_blocks(self.second, first).relu_()).add_(first).relu_()
-        return from_blocks(self.shrink, r_1).relu_()
+        first = activate(from_series(self.first, series))
+        r_1 = activate(on_blocks(self.third, activate(on_blocks(self.second, first))).add_(first))
+        return activate(from_blocks(self.shrink, r_1))
 
     def forward(self, x_1: torch.Tensor) -> torch.Tensor:
         series = x_1.flatten(0, 1)[..., :SERIES].mT.contiguous()
         small = self.shrink_more(torch.cat([self.full_size(part) for part in series.split(AT_ONCE)]))
-        r_2 = (small + self.refine(small)).relu()
+        r_2 = activate(small + self.refine(small))
         return self.last(r_2).flatten(1)

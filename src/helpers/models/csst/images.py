@@ -27,7 +27,7 @@ def gramian_field(series: torch.Tensor) -> torch.Tensor:
 def _wavelets(hours: int) -> torch.Tensor:
     """Hour × scale × position. Each Haar wavelet ends at its position: −1 on its newer half and +1 on its older."""
     age, scale = torch.arange(hours) - torch.arange(hours)[:, None, None], torch.tensor(SCALES)[:, None]
-    return torch.where(2 * age < scale, -1, 1) * ((age >= 0) & (age < scale)) / scale.sqrt()
+    return torch.where(2 * age < scale, -1, 1) * ((age >= 0) & (age < scale)) / scale.double().sqrt()
 
 
 def haar_transform(series: torch.Tensor) -> torch.Tensor:

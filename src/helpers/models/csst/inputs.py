@@ -1,5 +1,6 @@
-"""What CSST-AQP and its baselines have in common: their windows, scaling and stride."""
+"""What CSST-AQP and its baselines have in common: their windows, scaling, outliers and stride."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,20 +10,31 @@ from helpers.models.scaling import Scaler
 from helpers.models.training import Network, Recipe
 from helpers.models.windows import Examples, Windows
 
-# The paper gives the rate, the decay, the batch and their number. Clipping, halving and the patience are assumed.
-PUBLISHED = Recipe(rate=0.01, batch=256, epochs=2000, patience=6, weight_decay=5e-4, clip=1.0, halve_after=2)
-BATCHES = 2000
+BATCHES = 2000  # at most
+# The paper gives that number, the rate, the decay and the batch. The rest is assumed. Added to the gradient, that
+# decay takes most of the network's weights to zero within 300 batches, so it is applied apart from it.
+PUBLISHED = Recipe(
+    rate=0.01, batch=256, epochs=BATCHES, patience=6, weight_decay=5e-4, decoupled_decay=True, clip=1.0, halve_after=2
+)
 WIND = ("wind_east", "wind_north")
 WEATHER = ("temperature", "humidity", "wind_speed", *WIND)
 
 
+def fences(values: np.ndarray, ranges: float = 1.5) -> tuple[float, float]:
+    """Outliers lie more than `ranges` interquartile ranges beyond the quartiles. If that range is 0, there are none."""
+    lower, upper = np.nanpercentile(values, [25, 75]) if np.isfinite(values).any() else (0, 0)
+    reach = ranges * (upper - lower) if upper > lower else np.inf
+    return lower - reach, upper + reach
+
+
 @dataclass
 class SlidingWindows(Network):
-    """Learns from a window of `window` hours every `stride` hours. The recipe's batch counts site-windows."""
+    """Learns from a window of `window` hours every `stride` hours. The recipe counts site-windows and batches."""
 
     name: str = ""
     window: int = 64
     stride: int = 4
+    outliers: float = 3.0  # interquartile ranges; what lies beyond them is not learnt from
     recipe: Recipe = PUBLISHED
 
     inputs = "64 hours of the site's pollutants, temperature, humidity and wind"
@@ -36,6 +48,7 @@ class SlidingWindows(Network):
 
     def prepare(self, train: Examples) -> None:
         self.scale = Scaler(train, self.variables(train), "standard")
+        self.usual = np.array([fences(train.history(name).to_numpy(), self.outliers) for name in train.targets]).T
 
     def series(self, windows: Windows) -> np.ndarray:
         """The scaled variables, targets first, then the sine and cosine of the time: origin × site × hour × channel."""
@@ -48,15 +61,20 @@ class SlidingWindows(Network):
         places = [self.scale.variables.index(name) for name in windows.targets]
         return self.scale.centre[places], self.scale.spread[places]
 
+    def wanted(self, examples: Examples) -> np.ndarray:
+        truth, (low, high) = examples.truth(), self.usual
+        return np.where((truth < low) | (truth > high), np.nan, super().wanted(examples))
+
     def strided(self, examples: Examples) -> Examples:
         """The origins a whole number of strides from an issue hour."""
         hours = examples.origins.to_numpy().astype("datetime64[h]").astype(int)
         return examples[(hours - examples.question.issue_hour) % self.stride == 0]
 
     def fit(self, train: Examples, validation: Examples) -> None:
-        train, sites = self.strided(train), len(train.sites)
-        origins = max(1, self.recipe.batch // sites)
-        batches = -(-min(len(train), max(1, self.budget.windows // sites)) // origins)
-        batch = self.recipe.batch if self.per_site else origins
-        self.recipe = replace(self.recipe, batch=batch, epochs=min(self.recipe.epochs, -(-BATCHES // batches)))
-        super().fit(train, self.strided(validation).sample(self.budget.windows // (2 * sites)))
+        """First puts the recipe into the loop's own units, which are rows and epochs."""
+        each_epoch = max(1, self.budget.windows // len(train.sites))
+        train = self.strided(train).sample(3 * self.budget.epochs * each_epoch, self.seed)  # a short fit encodes less
+        origins = max(1, self.recipe.batch // len(train.sites))
+        epochs = math.ceil(self.recipe.epochs / math.ceil(min(len(train), each_epoch) / origins))
+        self.recipe = replace(self.recipe, batch=self.recipe.batch if self.per_site else origins, epochs=epochs)
+        super().fit(train, self.strided(validation).sample(each_epoch // 2))

@@ -36,7 +36,8 @@ class CsstNet(nn.Module):
         cssp = CsspNet(window)
         atse = AtseNet(window, kernels, model.neurons, model.kernel, model.alpha, model.beta, graph.adjacency)
         branches = {name: part for name, part in {"cssp": cssp, "atse": atse}.items() if name in model.parts}
-        self.branches, features = nn.ModuleDict(branches), sum(part.features for part in branches.values())  # type: ignore[misc]
+        self.branches = nn.ModuleDict(branches)
+        features = cssp.features * ("cssp" in branches) + atse.features * ("atse" in branches)
         self.fusion = nn.Sequential(nn.Dropout(model.dropout), nn.Linear(features, TOKENS * TOKEN))
         self.attention, self.regression = Attention(TOKEN), nn.Linear(TOKENS * TOKEN, outputs)
 
