@@ -19,8 +19,8 @@ class Gated(nn.Module):
         self.adjacency = None if adjacency is None else nn.Buffer(adjacency)
 
     def forward(self, series: torch.Tensor) -> torch.Tensor:
-        read = series if self.adjacency is None else mix(self.adjacency, series)
-        return torch.addcmul(self.residual(series), self.signal(read), self.gate(read).sigmoid())
+        read = self.signal.pad(series if self.adjacency is None else mix(self.adjacency, series))
+        return torch.addcmul(self.residual(series), self.signal.convolve(read), self.gate.convolve(read).sigmoid())
 
 
 def ste(channels: int, neurons: int, kernel: int, adjacency: torch.Tensor) -> nn.Sequential:

@@ -14,7 +14,7 @@ from helpers.models.csst.images import SCALES, gramian_factors, haar_transform
 
 SERIES, FINE, COARSE, LAST = 6, 4, 16, 4  # assumed: the channels imaged, at full size, down-sampled, and flattened
 LEAK = 0.1  # assumed, as is the normalising: without them, the published rate leaves the branch's output constant
-AT_ONCE = 64  # windows, whose images then fit in the processor's cache
+AT_ONCE = 128  # windows, whose images then fit in the processor's cache
 
 
 def activate(values: torch.Tensor) -> torch.Tensor:
@@ -22,31 +22,39 @@ def activate(values: torch.Tensor) -> torch.Tensor:
 
 
 def for_blocks(layer: nn.Conv2d) -> tuple[torch.Tensor, torch.Tensor]:
-    """A 3 × 3 layer's weight and bias as a 4 × 4 one's of stride 2, with outputs for each of a block's four pixels."""
+    """A 3 × 3 layer's weight and bias as a 4 × 4 one's of stride 2, with outputs for each of a block's 4 pixels."""
     placed = [functional.pad(layer.weight, (x, 1 - x, y, 1 - y)) for y in (0, 1) for x in (0, 1)]
-    return torch.stack(placed, dim=1).flatten(0, 1), layer.get_parameter("bias").repeat_interleave(4)
+    return torch.cat(placed), layer.get_parameter("bias").repeat(4)
+
+
+def reading_blocks(weight: torch.Tensor) -> torch.Tensor:
+    """A kernel of even size, for an input in blocks, whose channels run by row, by column, then by plain channel."""
+    return weight.unflatten(3, (-1, 2)).unflatten(2, (-1, 2)).permute(0, 3, 5, 1, 2, 4).flatten(1, 3)
 
 
 def from_series(layer: nn.Conv2d, series: torch.Tensor) -> torch.Tensor:
     """An unpadded 3 × 3 layer over the images of window × series × hour, to blocks."""
     (weight, bias), (rows, columns) = for_blocks(layer), gramian_factors(series)
-    rows = functional.pad(rows, (0, len(SCALES))).unfold(3, 4, 2).permute(0, 3, 1, 2, 4).flatten(2)
-    columns = columns.unfold(3, 4, 2)[:, :, :, None] @ weight.permute(1, 2, 3, 0)[:, None]
-    field = (rows @ columns.flatten(4).flatten(1, 3)).unflatten(2, (-1, len(bias))).add_(bias).permute(0, 3, 1, 2)
+    rows = functional.pad(rows, (0, 2)).unfold(3, 3, 1).permute(0, 3, 1, 2, 4).flatten(2)
+    columns = torch.einsum("osyx,wsrhx->wsryho", layer.weight, columns.unfold(3, 3, 1)).flatten(4).flatten(1, 3)
+    field = torch.baddbmm(layer.get_parameter("bias").repeat(series.shape[2] - 2), rows, columns)
+    field = field.unflatten(2, (-1, 2 * FINE)).unflatten(1, (-1, 2)).transpose(2, 3)
     wavelets = functional.pad(haar_transform(series), (0, 0, 2, 0)).contiguous(memory_format=torch.channels_last)
-    below = functional.conv2d(wavelets, weight, stride=2)
-    return field + functional.pad(below, (0, 0, field.shape[2] - below.shape[2], 0))
+    below = functional.conv2d(wavelets, weight, bias, stride=2).permute(0, 2, 3, 1).unflatten(3, (2, -1))
+    (top, last), (first, rest) = field.split([field.shape[1] - 1, 1], 1), below.split([1, below.shape[1] - 1], 1)
+    seam = last + first - bias.view(2, -1)  # the row of blocks that reads both images
+    return torch.cat([top, seam, rest], dim=1).flatten(3).permute(0, 3, 1, 2)
 
 
 def on_blocks(layer: nn.Conv2d, blocks: torch.Tensor) -> torch.Tensor:
     """A 3 × 3 layer with a padding of 0 or 2, from blocks to blocks."""
     weight, bias = for_blocks(layer)
-    return functional.conv2d(blocks, functional.pixel_unshuffle(weight, 2), bias, padding=int(layer.padding[0]) // 2)
+    return functional.conv2d(blocks, reading_blocks(weight), bias, padding=int(layer.padding[0]) // 2)
 
 
 def from_blocks(layer: nn.Conv2d, blocks: torch.Tensor) -> torch.Tensor:
     """A 5 × 5 layer with a stride of 4 and a padding of 2, from blocks to pixels."""
-    weight = functional.pixel_unshuffle(functional.pad(layer.weight, (0, 1, 0, 1)), 2)
+    weight = reading_blocks(functional.pad(layer.weight, (0, 1, 0, 1)))
     return functional.conv2d(blocks, weight, layer.bias, stride=2, padding=1)
 
 

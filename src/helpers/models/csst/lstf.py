@@ -16,10 +16,15 @@ class Causal(nn.Conv2d):
         super().__init__(channels, width, (1, kernel), dilation=(1, dilation))
         self.reach = (kernel - 1) * dilation
 
-    def forward(self, series: torch.Tensor) -> torch.Tensor:
-        padded = functional.pad(series, (0, 0, self.reach, 0)) if self.reach else series
+    def pad(self, series: torch.Tensor) -> torch.Tensor:
+        return functional.pad(series, (0, 0, self.reach, 0)) if self.reach else series
+
+    def convolve(self, padded: torch.Tensor) -> torch.Tensor:
         windows = padded.flatten(0, 1)[:, None].permute(0, 3, 1, 2)  # channels last, which needs no copy
-        return super().forward(windows).permute(0, 2, 3, 1).view(*series.shape[:3], -1)
+        return super().forward(windows).permute(0, 2, 3, 1).view(*padded.shape[:2], -1, self.out_channels)
+
+    def forward(self, series: torch.Tensor) -> torch.Tensor:
+        return self.convolve(self.pad(series))
 
 
 def mix(weights: torch.Tensor, series: torch.Tensor) -> torch.Tensor:
