@@ -17,6 +17,7 @@ from helpers.models.csst.atse import ThresholdFilter
 from helpers.models.csst.cssp import LEAK, SERIES, CsspNet
 from helpers.models.csst.graph import FlowGraph, pearson
 from helpers.models.csst.images import SCALES, gramian_field, haar_transform
+from helpers.models.csst.inputs import fences
 from helpers.models.csst.lstf import Causal, roughness
 from helpers.models.csst.model import PARTS, CombinedLoss, CsstNet
 from helpers.models.csst.rivals import MODES, Rival, rivals
@@ -51,6 +52,13 @@ def plain_cssp(network, x_1):
     r_1 = leaky(first + network.third(leaky(network.second(first))))
     small = network.shrink_more(leaky(network.shrink(r_1)))
     return network.last(leaky(small + network.refine(small))).flatten(1)
+
+
+def plain_convolve(layer, padded):
+    """A convolution along the hours, with the channels first."""
+    windows = padded.flatten(0, 1).mT.contiguous()
+    result = functional.conv1d(windows, layer.weight[:, :, 0], layer.bias, dilation=layer.dilation[1])
+    return result.mT.unflatten(0, padded.shape[:2])
 
 
 def test_the_gramian_field_is_pyts_and_the_closed_form():
@@ -133,8 +141,9 @@ def test_the_threshold_is_equations_18_to_21():
     np.testing.assert_allclose(filtered, signal * (signal >= threshold), atol=0.03)
 
 
-def test_a_causal_convolution_reads_no_later_hour():
+def test_a_causal_convolution_equals_the_plain_one_and_reads_no_later_hour():
     layer, series = Causal(3, 4, kernel=3, dilation=2), noise(2, 3, 16, 3)
+    torch.testing.assert_close(layer(series), plain_convolve(layer, functional.pad(series, (0, 0, 4, 0))))
     torch.testing.assert_close(layer(series)[:, :, :9], layer(series[:, :, :9]))
 
 
@@ -202,6 +211,17 @@ def test_one_site_with_one_pollutant_and_no_coordinates_is_enough(job_for, small
     job = job_for(CsstAqp(), "60-hours", budget=TINY, record=alone.assign_coords(longitude=("site", [np.nan])))
     model = job.fit().model
     assert not model.windy and np.isfinite(job.forecast(model).values["forecast"]).all()
+
+
+def test_outliers_are_not_learnt_from_but_stay_in_the_inputs_and_the_truth(job_for, small_record):
+    assert fences(np.array([1, 2, 3, 4, 5, np.nan])) == (-1, 7) and fences(np.ones(9)) == (-np.inf, np.inf)
+    record = small_record.copy()
+    record.loc["2021-02-01 12:00", "Site 1", "PM2.5"] = 3000
+    model, (train, _) = CsstAqp(), job_for(CsstAqp(), "next-hour", record=record).examples()
+    model.prepare(train)
+    before, after = (train[train.origins == f"2021-02-01 {hour}:00"] for hour in (11, 12))
+    assert before.truth()[0, 0, 0, 0] == 3000 and np.isnan(model.wanted(before)[0, 0, 0, 0])
+    assert model.series(after)[0, 0, -1, 0] > 10
 
 
 def test_windows_are_a_stride_apart_and_include_the_issue_hour(job_for):
