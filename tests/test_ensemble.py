@@ -30,7 +30,13 @@ def tiny_weights(tmp_path_factory):
     from chronos.chronos2 import Chronos2CoreConfig, Chronos2Model
 
     patches = dict.fromkeys(["input_patch_size", "input_patch_stride", "output_patch_size"], 16)
-    own = {"context_length": 512, "max_output_patches": 16, "quantiles": [n / 10 for n in range(1, 10)], **patches}
+    own = {
+        "context_length": 512,
+        "use_reg_token": True,
+        "max_output_patches": 16,
+        "quantiles": [n / 10 for n in range(1, 10)],
+        **patches,
+    }
     sizes = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2, "initializer_factor": 1.0}
     torch.manual_seed(0)
     model = Chronos2Model(Chronos2CoreConfig(**sizes, chronos_config=own, chronos_pipeline_class="Chronos2Pipeline"))

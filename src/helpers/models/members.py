@@ -9,7 +9,7 @@ from torch import nn
 
 from helpers.models.base import Quantiles
 from helpers.models.features import LEVEL_SPAN, knows_seasons, root
-from helpers.models.relative import NEIGHBOURS, Surroundings, level, relative_features, waves
+from helpers.models.relative import NEIGHBOURS, Surroundings, level, relative_features, site_marks, waves
 from helpers.models.torch_engine import TorchEngine
 from helpers.models.training import CHUNK_BYTES, Arrays, Network, Recipe
 from helpers.models.windows import Examples, Windows
@@ -36,7 +36,7 @@ class Noise(nn.Module):
 class Perceptron(nn.Module):
     """Three hidden layers beside a linear path give the median at every lead.
 
-    The log distances to q10 and q90 are read off the last layer, but don't train it: that made the median worse.
+    The log distances to q10 and q90 are read off the last layer, but don't train it, which would blur the median.
     """
 
     def __init__(self, noise: np.ndarray, leads: int, width: int = 128) -> None:
@@ -61,11 +61,13 @@ class WeatherLstm(nn.Module):
         self.start = nn.Sequential(Noise(noise), nn.Linear(len(noise), width), nn.Tanh())
         self.read = nn.Sequential(Noise(np.full(inputs, 0.1)), nn.Linear(inputs, width), nn.GELU())
         self.lstm = nn.LSTM(width, width, batch_first=True)
-        self.head = nn.Sequential(nn.Linear(2 * width, width), nn.GELU(), nn.Linear(width, 3))
+        self.deep = nn.Sequential(nn.Linear(2 * width, width), nn.GELU())
+        self.median, self.ends = nn.Linear(width, 1), nn.Linear(width, 2)
 
     def forward(self, past: torch.Tensor, ahead: torch.Tensor) -> torch.Tensor:
         state, weather = self.start(past)[None], self.read(ahead)
-        return self.head(torch.cat([self.lstm(weather, (state, 2 * state))[0], weather], dim=-1)).transpose(1, 2)
+        hidden = self.deep(torch.cat([self.lstm(weather, (state, 2 * state))[0], weather], dim=-1))
+        return torch.cat([self.median(hidden), self.ends(hidden.detach())], dim=-1).transpose(1, 2)
 
 
 class QuantileEngine(TorchEngine):
@@ -212,7 +214,7 @@ class WeatherNetwork(RelativeNetwork):
         turns += [windows.calendar("dayofyear") / 365.25] * self.seasonal
         calendar = np.stack([wave for turn in turns for wave in waves(turn)], axis=-1)[:, None]
         unit = self._unit(windows)
-        columns += [calendar, self.reference(windows)[0] / root(unit), np.log(unit)]
+        columns += [calendar, self.reference(windows)[0] / root(unit), np.log(unit), site_marks(windows)[:, :, None]]
         columns = [np.broadcast_to(column, (*windows.shape[:3], column.shape[-1])) for column in columns]
         return np.concatenate(columns, axis=-1, dtype=np.float32)
 

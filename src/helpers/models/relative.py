@@ -14,7 +14,7 @@ FEW_LAGS = {"hour": (0, 1, 3, 6, 12, 24), "day": (0, 1, 2)}
 WEATHER_LAGS = {"hour": (0, 1, 3, 6, 9, 12, 18, 24, 36, 48, 72), "day": (0, 1, 2, 3)}
 SPANS = {"hour": (6, 24, 72, 168, 1440), "day": (3, 7, 28, 60)}
 NEIGHBOURS = {"region": 10, "next door": 2}
-MOST_NAMED = 40  # sites; in a larger network, the model isn't told which one it forecasts
+MOST_NAMED = 40  # sites
 WIND = ["wind_east", "wind_north"]
 
 
@@ -26,6 +26,13 @@ def level(windows: Windows, variables: list[str] | None = None) -> np.ndarray:
 
 def waves(turns: np.ndarray) -> list[np.ndarray]:
     return [np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
+
+
+def site_marks(windows: Windows) -> np.ndarray:
+    """Which site this is, as origin × site × site; in a large network, nothing."""
+    sites = len(windows.sites)
+    marks = np.eye(sites, sites * (sites <= MOST_NAMED), dtype=np.float32)
+    return np.broadcast_to(marks, (len(windows), *marks.shape))
 
 
 def _and_changes(lagged: np.ndarray) -> np.ndarray:
@@ -75,8 +82,7 @@ def relative_features(
     noisy += [np.log(usual), np.log(usual / around.mean(usual)), np.minimum(windows.age(), 24)]
     logged = np.log(own[..., :1] ** 2 + 0.05) + np.log(usual)
     noisy += [beside.mean(own[..., :4]), beside.mean(logged) - logged, *beside.slopes(own[..., :2])]
-    if (sites := len(windows.sites)) <= MOST_NAMED:
-        clear.append(np.broadcast_to(np.eye(sites), (len(windows), sites, sites)))
+    clear.append(site_marks(windows))
     recent = []
     if air := [name for name in windows.variables() if name in AIR and name != windows.target]:
         theirs = level(windows, air)
