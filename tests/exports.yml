@@ -182,3 +182,58 @@ Guangzhou ions:
     白云山,2024/11/23 0:00,65000,1,,1,100,90000
   encoding: gbk
   values: {NAI: [[23 0, 白云山, 65000], [24 0, 白云山, 9999]]}
+EPA AQS daily, with and without an event:
+  text: |
+    State Code,County Code,Site Num,POC,Parameter Name,Sample Duration,Date Local,Units of Measure,Event Type,Arithmetic Mean,1st Max Value
+    06,001,0007,3,Acceptable PM2.5 AQI & Speciation Mass,1 HOUR,2020-09-01,Micrograms/cubic meter (LC),Included,100,150
+    06,001,0007,3,Acceptable PM2.5 AQI & Speciation Mass,1 HOUR,2020-09-01,Micrograms/cubic meter (LC),Excluded,10,12
+    06,001,0007,3,Acceptable PM2.5 AQI & Speciation Mass,1 HOUR,2020-09-02,Micrograms/cubic meter (LC),None,8,12
+  values: {PM2.5: [[1 0, 06-001-0007, 100], [2 0, 06-001-0007, 8]]}
+NABEL:
+  text: |
+    Station: Bern
+    Quelle: NABEL
+    Datum/Zeit;O3 [ug/m3];PREC [mm]
+    01.02.2020 01:00;60;1
+    01.02.2020 02:00;61;
+  values: {O3: [[1 0, Bern, 60], [1 1, Bern, 61]], rain: [[1 0, Bern, 1]]}
+London Air:
+  text: |
+    Site,Species,ReadingDateTime,Value,Units,Provisional or Ratified
+    KC1,PM10,01/02/2020 00:00,4,ug m-3 reference equiv by VCM,R
+    KC1,PM10,01/02/2020 01:00,5,ug m-3 reference equiv by VCM,P
+  values: {PM10: [[1 0, KC1, 4], [1 1, KC1, 5]]}
+Victoria:
+  text: |
+    datetime_AEST,datetime_local,location_name,BPM2.5,NO2
+    2021-01-01 00:00:00,2021-01-01 01:00:00,Alphington,4,10
+    2021-01-01 01:00:00,2021-01-01 02:00:00,Alphington,5,
+  values: {PM2.5: [[1 0, Alphington, 4], [1 1, Alphington, 5]], NO2: [[1 0, Alphington, 18.82]]}
+Five Chinese cities, with weather among the sites:
+  text: |
+    No,year,month,day,hour,season,PM_Dongsi,PM_US Post,TEMP,cbwd,Iws
+    1,2015,1,1,0,4,20,22,-6,NW,1.79
+    2,2015,1,1,1,4,NA,9,NA,NW,4.92
+  values:
+    PM2.5: [[1 0, PM_Dongsi, 20], [1 0, PM_US Post, 22], [1 1, PM_US Post, 9]]
+    temperature: [[1 0, PM_Dongsi, -6], [1 0, PM_US Post, -6]]
+A daily summary, whose statistics aren't sites:
+  file: pm25.csv
+  text: |
+    id,date,mean,min,max,count
+    1,2021-03-01,20,2,90,24
+  values: {PM2.5: [[1 0, pm25, 20]]}
+Minutes in a column, and flags under an unknown heading:
+  text: |
+    date,hour,minute,PM2.5,quality
+    2021-03-01,0,0,10,good
+    2021-03-01,0,30,20,good
+    2021-03-01,1,0,900,invalid
+    2021-03-01,1,30,900,invalid
+  values: {PM2.5: [[1 0, export, 15]]}
+Sites beside their mean:
+  file: no2.csv
+  text: |
+    date,North,South,Average
+    2021-03-01,1,3,2
+  values: {NO2: [[1 0, North, 1], [1 0, South, 3]]}

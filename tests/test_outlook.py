@@ -14,7 +14,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from helpers.data import StudyError, open_meteo
 from helpers.data.outlook import Outlook
 from helpers.data.record import make_record
-from helpers.data.weather_forecasts import WeatherForecasts, load_outlook
+from helpers.data.settings import Settings, WeatherForecasts
+from helpers.data.weather_forecasts import load_outlook
 from helpers.evaluation.fingerprint import fingerprint
 
 GAP, HOUR, DAY = np.nan, pd.Timedelta(hours=1), pd.Timedelta(days=1)
@@ -111,6 +112,7 @@ def read(tmp_path):
         ("run\tdate\thour\tTemp °F\n2024030108\t2024-03-01\t14\t54.5\n", {"encoding": "utf-16"}),
         ("issued_at, valid_at, t2m, cloud\n,,K,%\n2024-03-01 08:00, 2024-03-01 14:00, 285.65, 3\n", {}),
         ("time,step,valid_time,t2m (K)\n2024-03-01 08:00,6 hours,2024-03-01 14:00,285.65\n", {}),
+        ("issued,valid,temp\n2024-03-01 08:00,2024-03-01 14:00,12.5\n", {}),
         ("起报时间,预报时间,气温（℃）\n2024/3/1 8:00,2024/3/1 14:00,12.5\n", {"encoding": "gb18030"}),
         ("init_time|time|temperature_2m\n2024-03-01T00:00Z|2024-03-01T01:00-05:00|12.5\n", {"timezone": "UTC+8"}),
         ("run (UTC),time (UTC),temp_c\n2024-02-29 18:00,2024-03-01 06:00,12.5\n",
@@ -132,6 +134,16 @@ def test_sites_units_gaps_and_several_files(read):
     expected = {"wind_speed": [5, 10, GAP], "wind_east": [GAP, 10, GAP], "rain": [GAP, 2.54, GAP], "pressure": 1013}
     for name, values in (expected | {"humidity": 40}).items():
         assert_allclose(ahead(outlook, T0, [1], name)[:, 0], values, rtol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet"])
+def test_a_workbook_or_parquet_file_under_the_studys_names(tmp_path, kind):
+    rows = {"issued": T0 + HOUR, "time": T0 + 2 * HOUR, "site": ["Airport", "B"], "tp (m)": [0.002, 0], "TempF": 50}
+    getattr(pd.DataFrame(rows), "to_excel" if kind == "xlsx" else "to_parquet")(tmp_path / f"f.{kind}", index=False)
+    study = Settings(rename_sites={"Airport": "A"})
+    outlook = load_outlook(WeatherForecasts(files=f"f.{kind}"), tmp_path, network(), T0, tmp_path, study)
+    for name, values in {"rain": [2, 0, GAP], "temperature": [10, 10, GAP]}.items():
+        assert_allclose(ahead(outlook, T0 + HOUR, [1], name)[:, 0], values, rtol=1e-6)
 
 
 def test_a_grib_table_in_utc_across_the_end_of_summer_time(read):
@@ -161,7 +173,8 @@ def test_an_issue_without_an_hour_is_out_at_the_end_of_its_day(read):
         ("issued,time,temp (furlongs)\nAT,1", "can't be converted"),
         ("issued,time,temp\nAT,1,5", "more cells"),
         ("issued,time,temp\nAT,1x", "as a number"),
-        ("issued,time,temp\nAT,1\n2024-03-01 00:00,,2", "as a time"),
+        ("issued,time,temp\nAT,1\n2024-03-01 00:00,,2", "no time"),
+        ("issued,time,temp\nAT,1\n2024-03-01 00:00,2924-03-01 01:00,2", "mistyped"),
         ("issued,time,temp,temp\nAT,1,1", "two columns"),
         ("issued,time,temp,t2m\nAT,1,1", "second column"),
         ("issued,time,temp\nAT,1\nAT,2", "two values"),

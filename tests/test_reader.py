@@ -129,7 +129,18 @@ def test_units_are_converted(read):
         ("date,PM2.5,flag\n2021-03-01,5,0\n2021-03-02,6,4\n", "layouts: [{invalid: ['0']}]"),
         ("time,PM2.5\n2021-10-31 01:00,1\n2021-10-31 02:00,2\n2021-10-31 02:00,3\n", "timezone: Europe/Rome"),
         ("start,end,PM2.5\n2021-03-01 00:00,2021-03-01 08:00,5\n", "means over 8 hours"),
-        ("date,soot\n2021-03-01,5\n", "variables: {COLUMN"),
+        ("date,soot\n2021-03-01,5\n", "aliases: {COLUMN"),
+        ("date,soot,temp\n2021-03-01,5,5\n", "aliases: {COLUMN"),
+        (days(*range(25)) + "2020-03-26,A,5\n", "since: 2021-03-01"),
+        (hours(*range(30)) + "2012-03-02 05:00,5\n", "since: 2021-03-01"),
+        (days(1, 2).replace("2021", "2564"), "Gregorian"),
+        (hours(*range(12), freq="MS"), "a month or more"),
+        (hours(*range(9), start="2021-03-01 16:00Z", freq="D"), "timezone: UTC+8"),
+        (hours(1, 2).replace("time", "time (UTC+80)"), "not a time zone"),
+        (hours("1,", '2,"new filter', "3,", "4,", heading="PM2.5,remark"), "isn't closed"),
+        (hours("1,1", "2,A", heading="PM2.5,valid"), "the flag 'A'"),
+        (hours("10 ppb", heading="NO2"), "units: {NO2"),
+        ("Date,City,Specie,median,variance\n2021-03-01,A,pm25,50,3\n", "sub-indices"),
         (days(*[900] * 25).replace("PM2.5", "CO"), "units: {CO"),
         (days(1).replace("PM2.5", "PM2.5 (ppb)"), "can't be converted"),
         ("date, pm25, pm10\n2020/7/2, 80, 46\n", "sub-indices"),
@@ -252,6 +263,7 @@ def test_a_file_a_folder_a_zip_and_a_study_file_give_one_record(tmp_path):
         ("simulate: {days: 100}\ntest_from: 2030-01-01", "period"),
         ("files: [absent.csv]", "no table is there"),
         ("files: [a", "expected"),
+        ("files: a.csv\nunits: {NO2: ppb}\nunits: {O3: ppb}", "`units` is given twice"),
         ("", "name the data"),
     ],
 )
@@ -271,6 +283,10 @@ def test_a_bad_study_file_is_refused(tmp_path, text, cause):
         ("NO2_ppb", "NO2", "ppb"),
         ("PM2.5浓度（μg/m³）", "PM2.5", "µg/m³"),
         ("Temp (degree F)", "temperature", "°F"),
+        ("Rain (in)", "rain", "inches"),
+        ("O3 in ppb", "O3", "ppb"),
+        ("WindSpeedKph", "wind_speed", "km/h"),
+        ("wind speed 10 m", "wind_speed", None),
         *[
             (other, None, None)
             for other in ("PM1.0", "CO2", "NOx", "PM10-2.5", "PM2.5 AQI", "PM10 (%)", "Volatile PM10")
@@ -414,6 +430,46 @@ def test_what_only_a_files_name_suggests_is_said(study):
     years = {"a.csv": hours(1, 2), "b.csv": hours(3, 4, start="2021-03-01 02:00")}
     assert "rename_sites: {b: a}" in " ".join(study(years).notes)
     assert series(study(years, rename_sites={"b": "a"}).record).tolist() == [1, 2, 3, 4]
+
+
+def test_files_of_years_or_pollutants_are_one_site_unless_they_overlap(study):
+    early, late = hours(1, 2), hours(3, 4, start="2021-03-01 02:00")
+    made = study({"air_2020.csv": early, "air_2021.csv": late, "air NO2.csv": hours(5, 6, heading="NO2")})
+    assert (made.sites, series(made.record).tolist(), made.air) == (["air"], [1, 2, 3, 4], ["PM2.5", "NO2"])
+    assert study({"2001A.csv": early, "2002A.csv": hours(3, 4)}).sites == ["2001A", "2002A"]
+    assert study({"air_2020.csv": early, "air_2021.csv": late}, sites="air_2021").sites == ["air_2021"]
+
+
+def test_a_sites_spellings_are_one_across_files(study):
+    made = study(
+        {"air.csv": days(1) + "2021-03-01,B,2\n", "met.csv": "date,site,rain\n2021-03-01,a,3\n2021-03-01,b,4\n"}
+    )
+    assert values(made, "rain") == {("1 0", "A"): 3, ("1 0", "B"): 4}
+
+
+def test_a_unit_in_a_name_a_title_or_a_cell_counts(study):
+    assert study({"no2_ppb.csv": hours(1, 2, heading="North")}).units == {"NO2": "ppb"}
+    for title, unit in (("All gases in ppb", "ppb"), ("Hourly NO2 (ppb)", "ppb"), ("NOx in ppb", "µg/m³")):
+        assert study(f"{title}\n" + hours("1,2", heading="NO2,PM10")).units == {"NO2": unit, "PM10": "µg/m³"}
+    made = study(hours("10 ppb,5 ug/m3", heading="NO2,PM2.5"), units={"NO2": "ppb"})
+    assert made.record.to_numpy().ravel().round(2).tolist() == [5, 18.82]
+
+
+def test_a_zone_moves_times_only_as_far_as_it_says(study):
+    spaced = study(hours(1, 2).replace("time", "time (UTC +8)"), timezone="UTC+8")
+    assert values(spaced) == {("1 0", "station"): 1, ("1 1", "station"): 2}
+    midnights = study(hours(*range(9), start="2021-03-01 16:00Z", freq="D"), timezone="Asia/Shanghai")
+    assert values(midnights) == {(f"{day + 2} 0", "station"): day for day in range(9)}
+
+
+def test_a_possible_code_is_kept_and_said_to_be(study):
+    assert "missing: [-1]" in " ".join(study(days(5, -1, -1, -1, 7)).notes)
+    assert "missing" not in " ".join(study(days(5, -1, -1, -1, -2, 999, 999, 999, 900)).notes)
+
+
+def test_the_answers_to_several_questions_add_up(study):
+    layouts = [{"aliases": {"Fine": "PM2.5"}}, {"invalid": "M"}, {"missing": -1}]
+    assert values(study(hours("4,V", "5,M", "-1,V", heading="Fine,flag"), layouts=layouts)) == {("1 0", "station"): 4}
 
 
 def test_weather_from_another_time_leaves_no_empty_variable(study):

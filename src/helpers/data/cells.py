@@ -19,7 +19,7 @@ NO_RAIN = ("NR", "T", "TR", "Trace", "trace", "微量")
 WORD = -np.inf  # stands for a cell that spells a gap, such as "n/a"
 
 HOUR = r"'?(\d\d?)(?:[:.]?(\d\d)(?:[:.]?(\d\d(?:\.\d*)?))?|[h时時点시](?:(\d\d)分?)?)?'?\s*([AP]M)?"
-CLOCK = rf"[\sT:_-]*(?:{HOUR}\s*(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?"
+CLOCK = rf"[\sT:_-]*(?:{HOUR}\s*(?:(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)|[A-Z]{{1,2}}[SDE]T)?)?"
 DATE = r"(\d{4})(?:[-/. 年] ?(\d\d?)[-/. 月] ?(\d\d?)日?|(?<=(?:19|20)..)([01]\d)([0-3]\d))"
 YEAR_FIRST = re.compile(DATE + CLOCK, re.I)
 YEAR_LAST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4}|\d\d)(?!\d)" + CLOCK, re.I)
@@ -40,14 +40,16 @@ class Stamp(NamedTuple):
 
 
 def looks_like_time(text: str) -> bool:
-    text = normalize("NFKC", text)
+    text = normalize("NFKC", text).strip("'")
     return bool(YEAR_FIRST.fullmatch(text) or YEAR_LAST.fullmatch(text) or MONTH_NAMED.search(text))
 
 
 @lru_cache(maxsize=1 << 17)
 def join_time(*parts: str) -> str:
-    """One text from a stamp; a date and an hour or a range of hours; or a year, month, day, hour and minute."""
-    first, *rest = (re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", part)) for part in parts)
+    """One text from a stamp; a date and an hour, range of hours, or hour and minute; or a year, month, day, etc."""
+    first, *rest = (re.sub(r"^(\d+)\.0$", r"\1", normalize("NFKC", part).strip("'")) for part in parts)
+    if len(rest) == 2 and looks_like_time(first):
+        rest = [f"{rest[0]}:{rest[1]:0>2}" if rest[0].isdigit() else rest[0]]
     if len(rest) == 1:
         clock = re.sub(r"^18\d\d-12-3\d |(?<=\d)\s*[-~]\s*\d\d?:00$|^-$", "", rest[0])
         clock = "24:00" if clock.startswith("1900-01-01") else clock.zfill(4) if len(clock) == 3 else clock
@@ -110,13 +112,6 @@ def parse_stamp(text: str, day_first: bool | None) -> Stamp:
         raise StudyError(f"can't read {text!r} as a time: write it as 2021-03-01 14:00") from None
     seconds, offset = (time.replace(tzinfo=None) - EPOCH).total_seconds(), time.utcoffset()
     return Stamp(round(seconds), hour, np.nan if offset is None else offset.total_seconds())
-
-
-def parse_times(parts: Sequence[np.ndarray], day_first: bool | None) -> np.ndarray:
-    """Times on the clock as written, from the columns of text that `join_time` takes. A zone's offset is dropped."""
-    stamps = [join_time(*row) for row in zip(*parts)]
-    day_first = day_comes_first(set(stamps)) if day_first is None else day_first
-    return np.array([parse_stamp(stamp, day_first).seconds for stamp in stamps]).astype("datetime64[s]")
 
 
 def decimal_mark(texts: Collection[str]) -> str | None:

@@ -40,12 +40,14 @@ def usual_gap(seconds: np.ndarray) -> int:
     return HOUR if NEARLY_A_DAY <= gap <= 23 * HOUR else gap  # such as a day's first hour and its last
 
 
-def _texts(table: Table, columns: list[int]) -> tuple[np.ndarray, list[str]]:
+def stamps_in(table: Table, columns: list[int]) -> tuple[np.ndarray, list[str]]:
+    """Which time each row has in these columns, and the times as text."""
     codes, rows = table.combinations(columns)
     return codes, [join_time(*row) for row in rows]
 
 
-def _parsed(texts: tuple[np.ndarray, list[str]], day_first: bool | None) -> tuple[np.ndarray, ...]:
+def parsed(texts: tuple[np.ndarray, list[str]], day_first: bool | None) -> tuple[np.ndarray, ...]:
+    """Each row's seconds, hour and offset, as in a `Stamp`."""
     stamps = np.array([tuple(parse_stamp(text, day_first)) for text in texts[1]])[texts[0]]
     seconds = stamps[:, 0].astype(np.int64)
     if not 0 < usual_gap(seconds) < 300:  # a spreadsheet's times drift by some seconds
@@ -53,11 +55,14 @@ def _parsed(texts: tuple[np.ndarray, list[str]], day_first: bool | None) -> tupl
     return seconds, stamps[:, 1].astype(int), stamps[:, 2]
 
 
-def _zone(table: Table, plan: Plan) -> dt.tzinfo | None:
+def zone_of(table: Table, columns: list[int]) -> dt.tzinfo | None:
     """The zone that the time's heading, the title or the layout gives."""
-    headings = " ".join(table.header[at] for at in plan.time)
-    if found := re.search(r"(UTC|GMT|utc|Utc|gmt)([+-]\d\d?(:?\d\d)?)?", headings):
-        return zone_named(found[0])
+    headings = " ".join(table.header[at] for at in columns)
+    if found := re.search(r"(UTC|GMT|utc|Utc|gmt)( ?[+-] ?\d\d?(:?\d\d)?)?", headings.replace("−", "-")):
+        try:
+            return zone_named(found[0])
+        except ValueError as error:
+            raise StudyError(f"in the heading {headings!r}, {error}") from None
     for labels, below in zip(table.above, table.above[1:]):
         if re.fullmatch(r"-?\d{1,5}", offset := dict(zip(labels, below)).get("utc_offset_seconds", "")):
             return dt.timezone(dt.timedelta(seconds=int(offset)))
@@ -67,37 +72,53 @@ def _zone(table: Table, plan: Plan) -> dt.tzinfo | None:
 def _lasts(table: Table, seconds: np.ndarray, day_first: bool | None) -> np.ndarray | None:
     if not table.sheet.cells[table.rows, table.ends[0]].all():
         return None
-    lasts = _parsed(_texts(table, table.ends), day_first)[0] - seconds
+    lasts = parsed(stamps_in(table, table.ends), day_first)[0] - seconds
     if 1.5 * HOUR < (usual := np.median(lasts)) < NEARLY_A_DAY or usual > 2 * DAY:
         raise StudyError(f"its values are means over {usual / HOUR:g} hours: download hourly or daily ones")
     return np.where(lasts > 0, lasts, usual).astype(int) if usual > 0 else None
 
 
+def local(utc: pd.DatetimeIndex, zone: dt.tzinfo) -> pd.DatetimeIndex:
+    """Times in UTC as a clock in `zone` shows them."""
+    return utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+
+
+def _local_days(seconds: np.ndarray, zone: str | None) -> np.ndarray:
+    """Daily stamps late in the day in UTC, which are the next day's midnights further east."""
+    if not zone:
+        raise StudyError("its days start late in the day in UTC: give the local clock, as in `timezone: UTC+8`")
+    return local(pd.to_datetime(seconds, unit="s"), zone_named(zone)).as_unit("s").to_numpy().astype(np.int64)
+
+
 def read_clocks(tables: Sequence[tuple[Table, Plan]], settings: Settings) -> list[Clock]:
     """The times of tables that share a header. What one of them settles, such as the day's place, holds for all."""
-    layout, written = tables[0][0].layout, [_texts(table, plan.time) for table, plan in tables]
+    layout, written = tables[0][0].layout, [stamps_in(table, plan.time) for table, plan in tables]
     day_first = settings.day_first
     if day_first is None:
         with tables[0][0].blamed():
             day_first = day_comes_first({text for _, texts in written for text in texts}, layout.day_first)
-    parsed = []
+    times = []
     for (table, _), texts in zip(tables, written):
         with table.blamed():
-            parsed.append(_parsed(texts, day_first))
+            times.append(parsed(texts, day_first))
     columns = {value.hour for value in tables[0][1].values if value.hour is not None}
-    hours = columns or set(np.unique(np.concatenate([hour for _, hour, _ in parsed]).clip(0)))
-    everything = np.concatenate([seconds for seconds, _, _ in parsed])
+    hours = columns or set(np.unique(np.concatenate([hour for _, hour, _ in times]).clip(0)))
+    everything = np.concatenate([seconds for seconds, _, _ in times])
     step = HOUR if columns else usual_gap(everything) or (HOUR if everything[0] % DAY else DAY)
     clocks = []
-    for (table, plan), (seconds, hour, offset) in zip(tables, parsed):
+    for (table, plan), (seconds, hour, offset) in zip(tables, times):
         said = any(re.search(r"(?i)hour[ -]ending", text) for row in [*table.above, table.header] for text in row[:8])
         at_end = plan.time[0] in table.ends
         ending = said or at_end or ({1, 24} <= hours and 0 not in hours)
         ending = (stamps == "end") if (stamps := settings.stamps or layout.stamps) else ending
+        own = 0 if columns or len(seconds) < FEWEST_STAMPS else usual_gap(seconds)
         with table.blamed():
             lasts = _lasts(table, seconds, day_first) if table.ends and not at_end and len(plan.time) == 1 else None
-        zone = _zone(table, plan) if np.isnan(offset).all() else np.nan_to_num(offset, nan=np.nanmin(offset))
-        own = 0 if columns or len(seconds) < FEWEST_STAMPS else usual_gap(seconds)
+            zone = zone_of(table, plan.time) if np.isnan(offset).all() else np.nan_to_num(offset, nan=np.nanmin(offset))
+            if own >= 28 * DAY and len(np.unique(seconds)) >= FEWEST_STAMPS:
+                raise StudyError("its values are a month or more apart: download hourly or daily ones")
+            if own >= NEARLY_A_DAY and lasts is None and (offset == 0).all() and (seconds % DAY > DAY / 2).all():
+                seconds = _local_days(seconds, settings.timezone)
         clocks.append(Clock(seconds, hour, zone, lasts, ending and lasts is None, own or step))
     return clocks
 
@@ -133,7 +154,7 @@ def offsets_in(zone: dt.tzinfo, seconds: np.ndarray, series: np.ndarray, ending:
     seconds, series = np.broadcast_arrays(seconds, series)
     rows = pd.DataFrame({"time": seconds.ravel(), "series": series.ravel()})
     again = rows.duplicated(keep="first" if seconds.flat[0] <= seconds.flat[-1] else "last").to_numpy()
-    written = pd.to_datetime(seconds.ravel(), unit="s")
+    written = pd.to_datetime(seconds.ravel().clip(0, 2**32), unit="s")  # a mistyped year is dealt with later
     placed = written.tz_localize(zone, ambiguous=~again, nonexistent="shift_forward" if ending else "NaT")
     if placed.hasnans:
         raise StudyError(

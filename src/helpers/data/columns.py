@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from helpers.data.headings import ROLES, Meaning, column_key, hour_named, meaning, mentioned
+from helpers.data.headings import FLAGS, ROLES, Meaning, column_key, hour_named, meaning, mentioned
 from helpers.data.layouts import Layout
 from helpers.data.tables import Table
-from helpers.data.variables import AIR, UNITS, VOCABULARY, plain
+from helpers.data.variables import AIR, UNITS, VOCABULARY, WEATHER, plain
 
 
 class Column(NamedTuple):
@@ -100,13 +100,16 @@ def _variable_column(table: Table) -> int | None:
     return next(named, None)
 
 
-def _beside(table: Table, values: list[Column], marks: list[int], kind: str, first: int) -> list[int | None]:
+def _beside(
+    table: Table, values: list[Column], marks: list[int], kind: str, first: int, time: list[int]
+) -> list[int | None]:
     """Each value's column of flags or units: the one named after it, the one beside it, or the table's only one."""
     said = [meaning(heading) for heading in table.header] if values[0].heading == table.header[values[0].at] else []
-    named = {(each.variable, each.rest): at for at, each in enumerate(said) if kind in each.kinds}
-    repeated = len({table.keys[at] for at in marks}) < len(marks)
+    named = {(each.variable, each.rest): at for at, each in enumerate(said) if kind in each.kinds and at not in time}
     labels = {at for role in ("flag", "validity", "unit") for at in table.having(role)}
+    marks = [at for at in marks if at not in time]
     way = -1 if marks and min(marks) < first else 1
+    repeated = len({table.keys[at] for at in marks}) < len(marks)
     if not marks and not named:
         return [None] * len(values)
 
@@ -156,7 +159,17 @@ def _sites(table: Table, free: list[int], margin: dict[str, list[str]], measures
         measures and not table.layout.measures and any(mentioned(names[at]) or plain(names[at]) in UNITS for at in free)
     ):
         return []  # the title's hint is too weak to overrule them
-    return [_column(at, measures, names[at]) for at in free]
+    weather = {
+        at
+        for at in free
+        if measures and (said := understood(names[at], table.layout)).variable in WEATHER and not said.rest
+    }
+    return [Column(at, names[at]) if at in weather else _column(at, measures, names[at]) for at in free]
+
+
+def _unnamed_flags(table: Table, unread: list[int]) -> list[int]:
+    """Columns that call some rows valid and others invalid, whatever their headings."""
+    return [at for at in unread if {FLAGS.get(plain(text)) for text in table.texts(at)[:50]} >= {True, False}]
 
 
 def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) -> Plan | None:
@@ -168,6 +181,7 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
     value = [table.find(layout.value)] if layout.value else table.having("value")[:1]
     taken = {*time, *site, *instrument, *flags, variable}
     free = [at for at in table.others if at not in taken]
+    value = value or table.having("mean")[: bool(site or not free)]  # beside columns of sites, it is their mean
     titles = [table.sheet.name, *(" ".join(row) for row in table.above), file]
     measures = None if variable is not None else layout.measures or next(filter(None, map(mentioned, titles)), None)
     known = variable is not None or measures
@@ -184,8 +198,9 @@ def make_plan(table: Table, time: list[int], below: list[list[str]], file: str) 
         shape = "a column for each site"
     else:
         return None
-    flag_at = _beside(table, values, flags, "flag", first := min(free, default=0))
-    unit_at = _beside(table, values, [at for at in table.having("unit") if at not in time], "units", first)
+    flags = flags or _unnamed_flags(table, sorted(set(free) - {each.at for each in values}))
+    flag_at = _beside(table, values, flags, "flag", first := min(free, default=0), time)
+    unit_at = _beside(table, values, table.having("unit"), "units", first, time)
     _take_units_row(table, time, below, values)
     wide = shape == "a column for each variable"
     if wide or any(at is not None for at in (*flag_at, *unit_at)):

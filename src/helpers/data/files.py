@@ -70,6 +70,18 @@ def naming(source: object) -> Iterator[None]:
         raise StudyError(f"{source}: it is damaged, locked or can't be opened ({error})") from error
 
 
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
 def _is_data(name: str) -> bool:
     return name.lower().endswith((*TABLES, ".zip")) and not Path(name).name.startswith((".", "~$"))
 

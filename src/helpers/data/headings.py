@@ -9,15 +9,19 @@ from helpers.data.variables import AIR, NAMES, UNITS, VOCABULARY, plain, spellin
 
 ROLES = {role: spellings(listed) for role, listed in VOCABULARY["columns"].items()}
 SYNONYMS = {"datetime": "time", "timestamp": "time", "日期": "date", "station": "site", "city": "site"}
+FLAGS = {flag: verdict == "valid" for verdict, listed in VOCABULARY["flags"].items() for flag in spellings(listed)}
 _LABELS = {key for keys in ROLES.values() for key in keys}
 _PHRASES = {key: (kind, key) for kind, listed in VOCABULARY["words"].items() for key in spellings(listed)}
 _PHRASES |= {key: ("flag", key) for key in (*ROLES["flag"], *ROLES["validity"])}
 _PHRASES |= {key: ("units", key) for key in ROLES["unit"]}
 _PHRASES |= {key: ("unit", unit) for key, unit in UNITS.items() if key}
 _PHRASES |= {key: ("variable", name) for key, name in NAMES.items()}
-_TOKEN = re.compile(r"[\u2e80-\ud7ff]|[^\W\d_\u2e80-\ud7ff]+\d*(?:[._]0(?!\d))?|\d+")
+_LETTER = r"[^\W\d_\u2e80-\ud7ff]"
+_TOKEN = re.compile(rf"[\u2e80-\ud7ff]|{_LETTER}(?:(?!(?<=[a-z])[A-Z]){_LETTER})*\d*(?:[._]0(?!\d))?|\d+")
+_LAST_WORD = re.compile(r"(?<=[ _(\[])(?<!\d[ _])(in|m)(?=[)\]]?$)")  # only there are they units
 _BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]\s*$", re.DOTALL)
 LONGEST_PHRASE = 9
+FORMULA = "pm10|pm2[._]?5|[sn]o2|o3"  # those that can be told inside a word
 
 
 @lru_cache(maxsize=1 << 14)
@@ -31,7 +35,12 @@ def column_key(heading: str) -> str:
 def bracketed_unit(heading: str) -> str | None:
     """The unit in a heading's brackets, if it is a known one."""
     found = _BRACKETS.search(normalize("NFKC", heading))
-    return next((unit for kind, unit, *_ in _phrases(found[1]) if kind == "unit"), None) if found else None
+    return first_unit(found[1]) if found else None
+
+
+@lru_cache(maxsize=1 << 10)
+def first_unit(text: str) -> str | None:
+    return next((unit for kind, unit, *_ in _phrases(normalize("NFKC", text)) if kind == "unit"), None)
 
 
 @lru_cache(maxsize=1 << 14)
@@ -65,6 +74,7 @@ def _phrases(text: str) -> list[tuple[str, str, int, int]]:
 def meaning(heading: str, named: str | None = None) -> Meaning:
     """The one variable that a heading names, if any. Of a heading already `named`, only the unit is wanted."""
     text = re.sub(r"</?su[bp]>", "", normalize("NFKC", heading).partition("//")[0])
+    text = _LAST_WORD.sub(lambda word: "inches" if word[0] == "in" else "metres", text)
     brackets, phrases = _BRACKETS.search(text), _phrases(text)
     opens = brackets.start() if brackets else len(text)
     variables = [phrase for phrase in phrases if phrase[0] == "variable"]
@@ -93,7 +103,7 @@ def meaning(heading: str, named: str | None = None) -> Meaning:
 
 def mentioned(text: str) -> str | None:
     """The one air variable in a title or a file's name."""
-    spaced = re.sub(r"(?i)(pm10|pm2[._]?5|[sn]o2|o3)", r" \1 ", normalize("NFKC", text))
+    spaced = re.sub(f"(?i)({FORMULA})", r" \1 ", normalize("NFKC", text))
     found = {sense for kind, sense, _, _ in _phrases(spaced) if kind == "variable" and sense in AIR}
     return found.pop() if len(found) == 1 else None
 

@@ -21,10 +21,10 @@ def variable_among(text: str, choices: Collection[str] = VARIABLES) -> str:
 
 def zone_named(name: str) -> dt.tzinfo:
     """A time zone, from a name such as `Europe/Rome` or `UTC+5:30`."""
-    if match := re.fullmatch(r"(?:UTC|GMT)(?:([+-])(\d\d?)(?::?(\d\d))?)?", name, re.IGNORECASE):
-        offset = dt.timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
-        return dt.timezone(-offset if match[1] == "-" else offset)
     try:
+        if name and (match := re.fullmatch(r"(?i)(?:UTC|GMT)? ?(?:([+-]) ?(\d\d?)(?::?(\d\d))?)?", name)):
+            offset = dt.timedelta(hours=int(match[2] or 0), minutes=int(match[3] or 0))
+            return dt.timezone(-offset if match[1] == "-" else offset)
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
         raise ValueError(f"{name!r} is not a time zone such as Asia/Shanghai or UTC+8") from None
@@ -79,10 +79,11 @@ class Layout(BaseModel):
         return [name for name in named if name and name != "*"]
 
     def over(self, other: "Layout") -> "Layout":
-        """This layout's keys, and the other's for the rest."""
+        """This layout's keys, and the other's for the rest. Lists of codes and names are joined."""
         own = {key: getattr(self, key) for key in self.model_fields_set}
-        flags = {key: [*getattr(self, key), *getattr(other, key)] for key in ("valid", "invalid")}
-        return other.model_copy(update=own | flags | ({"doubt": ""} if self.variables else {}))
+        own |= {key: getattr(self, key) + getattr(other, key) for key in ("valid", "invalid", "missing", "ignore")}
+        own |= {key: getattr(other, key) | getattr(self, key) for key in ("aliases", "units", "statistics")}
+        return other.model_copy(update=own | ({"doubt": "", "aliases": self.aliases} if self.variables else {}))
 
 
 LAYOUTS = [Layout(**entry) for entry in yaml.load(Path(__file__).with_suffix(".yml").read_bytes(), yaml.BaseLoader)]

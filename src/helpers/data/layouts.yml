@@ -38,7 +38,9 @@
 
 - name: aqicn historical
   starts: "date, (pm25|pm10|o3|no2|so2|co)"
-  doubt: it looks like an aqicn.org export, whose values are US AQI sub-indices
+  doubt: &indices it looks like an aqicn.org export, whose values are US AQI sub-indices
+
+- {name: aqicn cities, has: [variance], variable: Specie, value: median, doubt: *indices}
 
 - {name: Guangzhou negative air ions, has: [anion_time], measures: NAI}
 
@@ -48,8 +50,17 @@
 - {name: OpenAQ, has: [location_id, datetimeUtc, parameter], stamps: end}
 - {name: OpenAQ, has: [location_id, sensors_id, datetime, parameter], stamps: end}
 
-- name: US EPA AQS bulk
+- name: US EPA AQS daily summary
   site: [State Code, County Code, Site Num]
+  flag: Event Type  # a day with a wildfire or the like has a row with its hours, and one without
+  valid: [None, Included]
+  invalid: [Excluded]
+  aliases: &aqs {Acceptable PM2.5 AQI & Speciation Mass: PM2.5}
+  statistics: {O3: mean}  # of the day's 8-hour means
+
+- {name: US EPA AQS bulk, site: [State Code, County Code, Site Num], aliases: *aqs}
+- {name: US EPA county AQI, has: [Defining Site], site: [State Name, county Name], variables: {AQI: AQI}}
+- {name: US StateAir, has: [Value, Duration, QC Name], day_first: false}
 
 - name: US EPA daily
   has: [Site ID, POC]
@@ -83,8 +94,11 @@
   ignore: [WIND_SPEED, WIND_DIREC]  # the hourly means are WS_HR and WD_HR
   invalid: ["#", "*", x, A]
 
+- {name: Taiwan EPA hourly AQI, has: [sitename, county, o3_8hr], units: *ppb}
+
 - {name: AirKorea, has: [측정소명], units: &ppm {SO2: ppm, NO2: ppm, O3: ppm, CO: ppm}}
 - {name: AirKorea, has: [날짜, 오존], units: *ppm}
+- {name: Seoul, has: [Measurement date, Station code, Address], units: *ppm, missing: [-1]}
 
 - {name: Japan Soramame, has: [測定局コード], units: *ppm, aliases: {Ox: O3}}
 
@@ -99,3 +113,23 @@
 - {name: Poland GIOŚ, title: Kod stacji, stamps: end}
 
 - {name: PurpleAir, has: [time_stamp, sensor_index], units: {temperature: °F}}
+- {name: PurpleAir, starts: '"?time_stamp.*pm2\.5_(atm|alt|cf)', units: {temperature: °F}}
+
+- {name: Sensor.Community, has: [sensor_type, P1, P2], aliases: {P1: PM10, P2: PM2.5}, timezone: UTC}
+
+- {name: London Air, has: [Species, ReadingDateTime], day_first: true}
+
+- {name: Swiss NABEL, title: "Quelle: NABEL", stamps: end, day_first: true, statistics: {O3: maximum 1-hour mean}}
+
+- {name: ARPA Lombardia, site: IdSensore, flag: Stato, valid: [VA], invalid: [NA], day_first: true}
+
+- {name: Air4Thai, has: [DATETIMEDATA], units: *ppb}
+
+- name: EPA Victoria
+  time: [datetime_AEST]
+  aliases: {BPM2.5: PM2.5, DBT: temperature, SWS: wind_speed, VWD: wind_direction}
+  units: *ppb
+
+- {name: UCI five Chinese cities, has: [PM_US Post], measures: PM2.5, ignore: [cbwd, Iws, Iprec]}
+
+- {name: Meteostat, has: [wspd, wpgt], units: {wind_speed: km/h}}

@@ -1,7 +1,9 @@
 """Readings from many files become one network: one clock, one step, and weather and a position for each site."""
 
 import datetime as dt
-from itertools import chain
+import re
+from collections import defaultdict
+from itertools import chain, pairwise
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import xarray as xr
 from helpers.data.clock import DAY, HOUR, offsets_in, standard_offset, zone_label
 from helpers.data.daily import to_daily
 from helpers.data.files import naming
+from helpers.data.headings import FORMULA
 from helpers.data.layouts import zone_named
 from helpers.data.project import DATA, StudyError
 from helpers.data.quality import assemble
@@ -20,6 +23,7 @@ from helpers.data.variables import AIR, VARIABLES
 from helpers.data.weather import with_derived_weather
 
 LONGEST_SPAN = 60 * 366  # days
+STRAY = 180  # days from the rest, beyond which a day or two are asked about
 MOST_VALUES = 250_000_000
 
 
@@ -57,8 +61,9 @@ def _set_clock(hourly: list[Readings], settings: Settings, notes: list[str]) -> 
 def _axis(air: list[Readings], step: str, settings: Settings) -> pd.DatetimeIndex:
     """Every step of the days that have air-quality values."""
     by_part = [(part.time // DAY).ravel() for part in air]
-    days = np.unique(np.concatenate(by_part)).astype("datetime64[D]")
-    days = days[(days >= np.datetime64(settings.since or "0001")) & (days <= np.datetime64(settings.until or "9999"))]
+    days, counts = np.unique(np.concatenate(by_part).astype("datetime64[D]"), return_counts=True)
+    wanted = (days >= np.datetime64(settings.since or "0001")) & (days <= np.datetime64(settings.until or "9999"))
+    days, counts = days[wanted], counts[wanted]
     if not len(days):
         raise StudyError(f"{air[0].file}: no value is left between `since` and `until`")
 
@@ -70,14 +75,42 @@ def _axis(air: list[Readings], step: str, settings: Settings) -> pd.DatetimeInde
             f"times run from {where(days[0])} to {where(days[-1])}, over the limit of 60 years. Correct the year, or "
             "keep a part with `since: DATE` or `until: DATE` in a study file"
         )
-    for gap in np.flatnonzero(np.diff(days).astype(int) > 366) if len(days) > 20 else []:
-        key, stray, edge = ("since", gap, gap + 1) if gap < 2 else ("until", gap + 1, gap)
-        if (gap < 2 or gap > len(days) - 4) and not getattr(settings, key):
+    if not 1900 < days[0].item().year < 2200:
+        raise StudyError(f"{where(days[0])} can't be the day of a reading: write its year in the Gregorian calendar")
+    for gap in np.flatnonzero(np.diff(days).astype(int) > STRAY) if counts.sum() > 20 else []:
+        early = counts[: gap + 1].sum() < counts.sum() / 2
+        key, stray, edge = ("since", gap, gap + 1) if early else ("until", gap + 1, gap)
+        if (gap < 2 if early else gap > len(days) - 4) and not getattr(settings, key):
             raise StudyError(
-                f"{where(days[stray])} is over a year from the other days: is its year mistyped? Correct it, or leave "
-                f"it out with `{key}: {days[edge]}` in a study file"
+                f"{where(days[stray])} is {days[gap + 1] - days[gap]} from the others: is its year mistyped? Correct "
+                f"it, or leave it out with `{key}: {days[edge]}` in a study file"
             )
     return pd.date_range(days[0], days[-1] + np.timedelta64(1, "D"), freq=STEPS[step], inclusive="left")
+
+
+def _join_files(account: Account, settings: Settings) -> None:
+    """Sites that are named after files are one, if the names differ only in a date or pollutant and none overlaps."""
+    named = {
+        *settings.sites,
+        *settings.coordinates,
+        *chain(*settings.rename_sites.items(), *settings.weather_from.items()),
+    }
+    groups = defaultdict(list)
+    for part in (part for part in account.readings if len(part.sites) == 1 and part.sites[0] in account.named_by_file):
+        rest = re.sub(
+            rf"(?i){FORMULA}|(?<![a-z])co(?![a-z])|(?<!\d)(19|20)\d\d([-_.]?\d\d){{0,2}}(?!\d)", "", part.sites[0]
+        )
+        groups[rest.strip(" _-.()") or "site"].append(part)
+    for name, parts in groups.items():
+        sites = list(dict.fromkeys(part.sites[0] for part in parts))
+        periods = sorted({(part.variable, part.time.min(), part.time.max(), part.sites[0]) for part in parts})
+        overlap = any(a[0] == b[0] and a[3] != b[3] and b[1] < a[2] for a, b in pairwise(periods))
+        if len(sites) > 1 and not overlap and named.isdisjoint(sites):
+            for part in parts:
+                part.sites = [name]
+            if sites[0] in account.coordinates:
+                account.coordinates[name] = account.coordinates[sites[0]]
+            account.notes.append(f"The files {', '.join(sites[:8])} are taken for one site, called “{name}”.")
 
 
 def _share_weather(readings: list[Readings], sites: list[str], settings: Settings, notes: list[str]) -> list[Readings]:
@@ -140,12 +173,14 @@ def _located(record: xr.DataArray, found: dict[str, tuple[float, float]], settin
 def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.DataFrame]:
     """The record, and what quality control removed. Each decision on the way is added to the account's notes."""
     notes, first = account.notes, account.files[0]["file"]
+    _join_files(account, settings)
     air = [part for part in account.readings if part.variable in AIR and not np.isnan(part.value).all()]
     listed = dict.fromkeys(chain.from_iterable(part.sites for part in account.readings if part.variable in AIR))
     if absent := [site for site in settings.sites if site not in listed]:
         raise StudyError(f"`sites` names {', '.join(absent)}, but no file has air-quality values there")
     if not air:
-        left_out = f" Left out: {account.files[0]['left out']}." * bool(account.files[0]["left out"])
+        unread, line = account.files[0]["left out"], "layouts: [{aliases: {COLUMN: PM2.5}}]"
+        left_out = f" Left out: {unread}. To read one, name it in a study file, as in `{line}`" * bool(unread)
         raise StudyError(f"{first} has no valid values of {', '.join(AIR)}.{left_out}")
     _set_clock([part for part in account.readings if part.step == "hour"], settings, notes)
     if (step := _step(air, settings)) == "hour":
@@ -155,6 +190,12 @@ def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.Data
             notes.append(f"Daily values of {left_out} are left out of an hourly study. `step: day` would use them.")
     measured = set(chain.from_iterable(part.measured() for part in air))
     sites = list(dict.fromkeys(settings.sites)) or [site for site in listed if site in measured]
+    measured |= {
+        site
+        for part in account.readings
+        if part.variable not in AIR and part.site.size == 1
+        for site in part.measured()
+    }
     if not settings.sites and (empty := [site for site in listed if site not in measured]):
         notes.append(f"Sites without a valid air-quality value are left out: {', '.join(empty[:8])}.")
     if len(by_file := [site for site in sites if site in account.named_by_file]) > 1 and not settings.sites:
@@ -169,6 +210,9 @@ def combine(account: Account, settings: Settings) -> tuple[xr.DataArray, pd.Data
             )
         records[each], log = assemble(own, times, sites, each, settings.duplicates, notes)
         removed.append(log)
+    if any(part.variable == "O3" and part.step == "day" and not part.statistic for part in air):
+        line = "layouts: [{statistics: {O3: mean}}]"
+        notes.append(f"A day's O3 is taken to be its maximum 8-hour mean. If it is the day's mean, add `{line}`.")
     if step == "day" and "hour" in records:
         records["day"] = _by_day(records["hour"], records.get("day"), settings.aqi_standard)
         notes.append("Hourly values are turned into daily ones, where a day has 20 valid hours.")

@@ -1,25 +1,26 @@
 """Weather forecasts from Open-Meteo: earlier runs to learn from, and the live one for the newest origin."""
 
-import datetime
 import hashlib
 import json
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from time import sleep
-from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 import requests
 import xarray as xr
-from pydantic import AfterValidator, BaseModel, ConfigDict, HttpUrl, model_validator
+from pydantic import HttpUrl
 
+from helpers.data.clock import local
+from helpers.data.files import atomically
+from helpers.data.layouts import zone_named
 from helpers.data.outlook import Outlook
 from helpers.data.progress import progress
 from helpers.data.project import StudyError
 from helpers.data.record import STEPS, names
+from helpers.data.settings import OpenMeteo
 from helpers.data.variables import WEATHER
 
 CREDIT = "Weather data by Open-Meteo.com (CC BY 4.0)"
@@ -37,43 +38,6 @@ FORTNIGHT = 14 * DAY  # a shorter request costs as much quota
 LIVE_WITHIN = 3 * DAY
 GRID = 0.25  # degrees, as in the global models
 POINTS_A_REQUEST = 20
-
-
-def _zone(name: str) -> str:
-    if offset := re.fullmatch(r"(?:UTC|GMT)? ?([+-])(\d\d?)(?::?(\d\d))?", name, re.IGNORECASE):
-        name = f"UTC{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}"
-    try:
-        pd.Timestamp(0, tz=name)
-    except (KeyError, ValueError, IndexError, OSError):
-        raise ValueError(f"{name!r} is not a time zone such as Asia/Shanghai or UTC+8") from None
-    return name
-
-
-Zone = Annotated[str, AfterValidator(_zone)]
-
-
-def local(utc: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
-    """Times in UTC as a clock in `zone` shows them."""
-    return utc.tz_localize("UTC").tz_convert(zone).tz_localize(None)
-
-
-class OpenMeteo(BaseModel):
-    """The keys under `open_meteo`, as docs/weather-forecasts.md describes them."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    timezone: Zone
-    model: str = ""
-    archive_from: datetime.date = datetime.date(2024, 1, 1)
-    archive_url: HttpUrl = HttpUrl("https://previous-runs-api.open-meteo.com/v1/forecast")
-    forecast_url: HttpUrl = HttpUrl("https://api.open-meteo.com/v1/forecast")
-    send_key: bool = False
-
-    @model_validator(mode="after")
-    def _one_server(self) -> Self:
-        if len({"archive_url", "forecast_url"} & self.model_fields_set) == 1:
-            raise ValueError("give both `archive_url` and `forecast_url`, or the public server would get the other")
-        return self
 
 
 def _ask(url: HttpUrl, query: dict[str, str]) -> requests.Response:
@@ -141,9 +105,8 @@ def _fetch(
         where = {axis: ",".join(map(str, points[batch, i])) for i, axis in enumerate(("latitude", "longitude"))}
         for place, hourly in zip(batch, _checked(_ask(url, query | where), units, len(batch))):
             kept[place] = {"asked": str(_now()), "hourly": hourly}
-            folder.mkdir(parents=True, exist_ok=True)
-            (part := paths[place].with_suffix(f".{os.getpid()}.part")).write_text(json.dumps(kept[place]))
-            part.replace(paths[place])
+            with atomically(paths[place]) as part:
+                part.write_text(json.dumps(kept[place]))
     tables = []
     for place, reply in kept.items():
         valid = pd.to_datetime(reply["hourly"]["time"], unit="s")
@@ -174,7 +137,7 @@ def _points(record: xr.DataArray) -> tuple[np.ndarray, np.ndarray]:
 
 def download(settings: OpenMeteo, record: xr.DataArray, start: pd.Timestamp, keep: Path) -> Outlook:
     """The forecasts for the record's sites that were out between `start` and its end."""
-    (points, places), zone, now = _points(record), settings.timezone, _now()
+    (points, places), zone, now = _points(record), zone_named(settings.timezone), _now()
     newest = record.indexes["time"][-1]
     end = newest + STEPS[record.step] - HOUR
     end_utc = end.tz_localize(zone, ambiguous=False, nonexistent="shift_forward").tz_convert(None)

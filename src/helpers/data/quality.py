@@ -26,8 +26,8 @@ def _question(first: pd.Series, second: pd.Series, variable: str, site: str, tim
         advice = "If the clocks went back then, name their zone in a study file, as in `timezone: Europe/Rome`; if not,"
     else:
         advice = (
-            "If other columns tell them apart, name them in a study file, as `layouts: [{site: COLUMN}]` or "
-            "`layouts: [{time: [DATE, HOUR]}]`; if not,"
+            "If other columns tell them apart, name them in a study file, as `layouts: [{site: [COLUMN]}]`, "
+            "`layouts: [{instrument: COLUMN}]` or `layouts: [{time: [DATE, HOUR]}]`; if not,"
         )
     return (
         f"{files}: {variable} at {site} on {time} is given twice, as {first['value']:g} and {second['value']:g}. "

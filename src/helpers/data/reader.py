@@ -17,14 +17,15 @@ from helpers.data.cells import decimal_mark
 from helpers.data.clock import HOUR, NEARLY_A_DAY, Clock, days, read_clocks, spans
 from helpers.data.columns import Plan, make_plan
 from helpers.data.files import Source, naming
+from helpers.data.headings import first_unit, mentioned
 from helpers.data.progress import progress
 from helpers.data.project import StudyError
 from helpers.data.settings import Settings
 from helpers.data.sheets import HEAD, Sheet, read_sheets
-from helpers.data.sites import coordinates_of, sites_of
+from helpers.data.sites import coordinates_of, site_key, sites_of
 from helpers.data.tables import NoTable, Table, candidates
 from helpers.data.values import WrongUnit, known_unit, read_values
-from helpers.data.variables import AIR, VARIABLES, unit_named
+from helpers.data.variables import AIR, VARIABLES, VOCABULARY, unit_named
 
 
 @dataclass
@@ -67,9 +68,10 @@ class Account:
     notes: list[str] = field(default_factory=list)
     coordinates: dict[str, tuple[float, float]] = field(default_factory=dict)
     named_by_file: set[str] = field(default_factory=set)  # sites
+    spellings: dict[str, str] = field(default_factory=dict)  # each site's, in the first file that has it
 
 
-def _checked(table: Table, time: list[int], file: str) -> Plan | None:
+def checked_plan(table: Table, time: list[int], file: str) -> Plan | None:
     """A table's plan, once its rows of data are known and none is broken."""
     below, others = table.keep_data(time)
     if not len(table.rows) or not (plan := make_plan(table, time, below, file)):
@@ -97,7 +99,7 @@ def _sheet_tables(sheet: Sheet, settings: Settings) -> list[tuple[Table, Plan]]:
     for table, time in candidates(sheet, settings.layouts):
         headers.append(", ".join(filter(None, table.header[:12])))
         sections = list(table.sections(time[0]))
-        if found := [(each, plan) for each in sections if (plan := _checked(each, time, sheet.source.name))]:
+        if found := [(each, plan) for each in sections if (plan := checked_plan(each, time, sheet.source.name))]:
             if table.layout.doubt and not settings.units:
                 raise StudyError(
                     f"{table.layout.doubt}. If they are concentrations, put `units: {{PM2.5: µg/m³}}` in a study file. "
@@ -107,7 +109,7 @@ def _sheet_tables(sheet: Sheet, settings: Settings) -> list[tuple[Table, Plan]]:
     if headers:
         raise NoTable(
             f"no values of a known variable under the header “{headers[0]}”. Name them in a study file, as in "
-            "`layouts: [{variables: {COLUMN: PM2.5}}]`, or `layouts: [{measures: PM2.5}]` if each column is a site"
+            "`layouts: [{aliases: {COLUMN: PM2.5}}]`, or `layouts: [{measures: PM2.5}]` if each column is a site"
         )
     raise NoTable(
         f"no known layout in the first {HEAD} rows: no header has rows of times below it. The plainest has `time`, "
@@ -157,13 +159,29 @@ def _timed(whole: Readings, block: Block, clock: Clock) -> Iterator[Readings]:
             )
 
 
+def decimal_of(table: Table, plan: Plan) -> str | None:
+    """The decimal mark that any of a table's numbers settles."""
+    if "," not in "".join(table.sheet.texts):
+        return None
+    return decimal_mark([text for value in plan.values for text in table.texts(value.at)])
+
+
+def _title_unit(table: Table, plan: Plan, block: Block) -> str | None:
+    """The unit above a column, or else in a line of the title or the file's name that is about its variable."""
+    name, units = block.variable, [plan.margin["unit"][block.at[0]]] if "unit" in plan.margin else []
+    if name in AIR and name not in table.layout.units:
+        lines = [*map(" ".join, table.above), table.sheet.name, table.sheet.source.name]
+        stating = ((line, unit) for line in lines if (unit := first_unit(line)))
+        units += [unit for line, unit in stating if mentioned(line) == name or re.search(r"(?i)\ball\b|gases", line)]
+    return next((unit for unit in units if known_unit(name, unit)), None)
+
+
 def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, account: Account) -> None:
-    layout, file, (sites, site) = table.layout, table.sheet.source.name, sites_of(table, plan, settings)
+    layout, file, (sites, site) = table.layout, table.sheet.source.name, sites_of(table, plan, settings.rename_sites)
+    sites = [account.spellings.setdefault(site_key(name), name) for name in sites]
     codes, written = table.combinations(plan.instrument)
     instruments = np.array([zlib.crc32("\n".join(texts).encode()) for texts in written])[codes]
-    decimal: str | None = settings.decimal
-    if not decimal and "," in "".join(table.sheet.texts):
-        decimal = decimal_mark([text for value in plan.values for text in table.texts(value.at)])
+    decimal = settings.decimal or decimal_of(table, plan)
     wanted = np.array([name in settings.sites for name in sites])[site]
     converted = {}
     for block in blocks_of(table, plan, clock.step >= NEARLY_A_DAY):
@@ -173,14 +191,16 @@ def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, acco
         if not len(at := block.at):
             continue
         stated = settings.units.get(name, block.unit)
-        titled = known_unit(name, plan.margin["unit"][at[0]]) if "unit" in plan.margin else None
+        titled = _title_unit(table, plan, block)
         unit = unit_named(stated if stated is not None else titled or layout.units.get(name, usual))
         try:
             value, fault = read_values(table, block, unit, stated is not None, decimal, account.notes)
         except WrongUnit as error:
+            units = ", ".join(each for each in VOCABULARY["units"] if known_unit(name, each)) or usual
+            reason = f"{error}. Give the unit ({units}) in a study file, as `units: {{{name}: UNIT}}`"
             if name in AIR:
-                raise
-            account.notes.append(f"The {VARIABLES[name].label} in {file} is left out: {error}.")
+                raise StudyError(reason) from None
+            account.notes.append(f"The {VARIABLES[name].label} in {file} is left out: {reason}.")
             continue
         converted[f"{name} from {unit}"] = unit != unit_named(usual)
         about = file, name, block.statistic or layout.statistics.get(name), unit, bool(stated is not None or titled)
@@ -191,7 +211,7 @@ def _read_table(table: Table, plan: Plan, clock: Clock, settings: Settings, acco
     account.notes += [layout.note] * bool(layout.note and not settings.stamps)
     if plan.hinted:
         account.notes.append(f"No column names the variable, so it is taken from the title or name: {plan.hinted}.")
-    if not plan.site and sites == [Path(file).stem]:
+    if not plan.site and [*map(site_key, sites)] == [site_key(Path(file.removesuffix(".gz")).stem)]:
         account.named_by_file |= set(sites)
     account.files.append(
         {

@@ -3,15 +3,14 @@
 import codecs
 import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, field_validator, model_validator
 
 from helpers.data.layouts import Layout, OneOrMore, Stamps, Units, Zone, variable_among
 from helpers.data.project import DATA, StudyError
 from helpers.data.variables import AIR
-from helpers.data.weather_forecasts import WeatherForecasts
 
 USUAL_ENCODINGS = ["utf_8", "gb18030", "utf_16", "cp1252"]
 Paper = Literal["nai", "csst", "vmd", "msfrpm", "boclt"]
@@ -25,6 +24,45 @@ class Simulate(BaseModel):
     seed: int = 0
     days: int = Field(1095, ge=30, le=7305)
     sites: int = Field(6, ge=1, le=2000)
+
+
+class OpenMeteo(BaseModel):
+    """The keys under `open_meteo`, as docs/weather-forecasts.md describes them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    timezone: Zone
+    model: str = ""
+    archive_from: datetime.date = datetime.date(2024, 1, 1)
+    archive_url: HttpUrl = HttpUrl("https://previous-runs-api.open-meteo.com/v1/forecast")
+    forecast_url: HttpUrl = HttpUrl("https://api.open-meteo.com/v1/forecast")
+    send_key: bool = False
+
+    @model_validator(mode="after")
+    def _one_server(self) -> Self:
+        if len({"archive_url", "forecast_url"} & self.model_fields_set) == 1:
+            raise ValueError("give both `archive_url` and `forecast_url`, or the public server would get the other")
+        return self
+
+
+class WeatherForecasts(BaseModel):
+    """The keys under `weather_forecasts`, as docs/weather-forecasts.md describes them."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    files: Annotated[list[str], OneOrMore] = []
+    timezone: Zone | None = None
+    delay_hours: float = Field(default=0, ge=0, le=240)
+    day_first: bool | None = None
+    open_meteo: OpenMeteo | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.files) == bool(self.open_meteo):
+            raise ValueError("give either `files` or `open_meteo`")
+        if self.open_meteo and (self.timezone or self.delay_hours or self.day_first is not None):
+            raise ValueError("beside `open_meteo`, `timezone`, `delay_hours` and `day_first` have no effect")
+        return self
 
 
 class Settings(BaseModel):
@@ -94,13 +132,16 @@ def read_settings(path: Path) -> Settings:
     if path.suffix.lower() not in (".yml", ".yaml"):
         return Settings(files=[path.name])
     try:
-        settings = Settings.model_validate(yaml.safe_load(path.read_bytes()) or {})
+        settings = Settings.model_validate(yaml.safe_load(text := path.read_bytes()) or {})
     except (yaml.YAMLError, ValueError) as error:
         faults = [str(error)]
         if isinstance(error, ValidationError):
             words = {"extra_forbidden": "unknown key"}
             faults = [f"{'.'.join(map(str, e['loc']))}: {words.get(e['type'], e['msg'])}" for e in error.errors()]
         raise StudyError(f"{path}: {'; '.join(faults)}") from error
+    keys = [key.value for key, _ in getattr(yaml.compose(text), "value", [])]
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise StudyError(f"{path}: `{twice[0]}` is given twice: put both entries in one pair of brackets")
     if bool(settings.files or settings.datasets) == bool(settings.simulate):
         raise StudyError(f"{path}: name the data with `files`, or use `simulate`, but not both")
     return settings

@@ -106,11 +106,19 @@ def _separator(lines: list[str]) -> str:
     return max("\t;,|", key=agreeing)
 
 
+def _check_quotes(texts: np.ndarray, separator: str, marks: int) -> None:
+    """A quote that isn't closed makes one cell of the rows after it, which have this many separators."""
+    for first, *others in (text.split("\n") for text in texts if "\n" in text):
+        if any(line.count(separator) >= marks and re.search(r"\d{4}", line) for line in others):
+            raise StudyError(f"the quote before {first[:40]!r} isn't closed")
+
+
 def _text(source: Source, content: bytes, encodings: list[str]) -> Sheet:
     text, encoding = _decoded(content, encodings)
     separator = _separator(lines := text[:40_000].splitlines()[:HEAD])
     if '"' in text:
         grid = _grid(*_flat(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)))
+        _check_quotes(grid[0], separator, max(int(np.bincount(grid[2]).argmax()) - 1, 1))
     else:
         grid = _grid(*_cut(text, separator), separator)
     return Sheet(source, *grid, form=f"text in {encoding}", separator=separator, lines=lines)

@@ -9,9 +9,14 @@ import numpy as np
 
 from helpers.data.columns import Plan
 from helpers.data.headings import mentioned
-from helpers.data.settings import Settings
 from helpers.data.sheets import Sheet
 from helpers.data.tables import Table
+
+
+@lru_cache(maxsize=1 << 14)
+def site_key(name: str) -> str:
+    """What the spellings of one site share."""
+    return normalize("NFKC", name).casefold().rstrip(".")
 
 
 @lru_cache(maxsize=16)
@@ -20,11 +25,11 @@ def _tidied(written: tuple[str, ...], pattern: re.Pattern | None) -> list[str]:
     spelt: dict[str, str] = {}
     parts = (found[0] if pattern and (found := pattern.search(name)) else name for name in written)
     names = (" ".join(re.sub(r"^(\d+)\.0$|[\0-\x1f\x7f]", r"\1 ", normalize("NFC", name)).split()) for name in parts)
-    return [spelt.setdefault(normalize("NFKC", name).casefold().rstrip("."), name) for name in names]
+    return [spelt.setdefault(site_key(name), name) for name in names]
 
 
-def _site_names(written: list[str], table: Table, settings: Settings) -> list[str]:
-    return [settings.rename_sites.get(name, name) for name in _tidied(tuple(written), table.layout.site_pattern)]
+def _site_names(written: list[str], table: Table, renamed: dict[str, str]) -> list[str]:
+    return [renamed.get(name, name) for name in _tidied(tuple(written), table.layout.site_pattern)]
 
 
 def _default_site(sheet: Sheet) -> str:
@@ -33,17 +38,17 @@ def _default_site(sheet: Sheet) -> str:
     return Path(sheet.source.name.removesuffix(".gz")).stem if unlike else sheet.name
 
 
-def sites_of(table: Table, plan: Plan, settings: Settings) -> tuple[list[str], np.ndarray]:
+def sites_of(table: Table, plan: Plan, renamed: dict[str, str]) -> tuple[list[str], np.ndarray]:
     """The sites, and which one each row has or, if no column names them, each of the sheet's columns."""
     if plan.site:
         codes, rows = table.combinations(plan.site)
         common = np.argsort(-np.bincount(codes), kind="stable")  # its spelling prevails
-        names = _site_names(["-".join(rows[code]) for code in common], table, settings)
+        names = _site_names(["-".join(rows[code]) for code in common], table, renamed)
         names = [names[place] for place in np.argsort(common)]
     else:
         names = plan.margin.get("site") or [_default_site(table.sheet)] * len(table.header)
         own = {value.at: value.site for value in plan.values}
-        names = _site_names([own[at] or names[at] for at in own], table, settings)
+        names = _site_names([own[at] or names[at] for at in own], table, renamed)
         codes = np.zeros(len(table.header), int)
         codes[list(own)] = range(len(own))
     place = {name: number for number, name in enumerate(dict.fromkeys(names))}

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.lib.stride_tricks import sliding_window_view
 
 from helpers.data import files
 from helpers.data.aqi import daily_aqi
-from helpers.data.daily import HOURS_NEEDED, to_daily
+from helpers.data.daily import HOURS_NEEDED, daily_value, to_daily
 from helpers.data.network import combine
 from helpers.data.outlook import Outlook
 from helpers.data.project import DATA, StudyError
@@ -99,15 +100,11 @@ def _units(account: Account) -> dict[str, str]:
 
 def _with_index(record: xr.DataArray, standard: str, notes: list[str]) -> xr.DataArray:
     """Add the AQI. For an hour, it is the daily index of the 24 hours that end with it."""
-    values = {name: table(record, name) for name in POLLUTANTS if name in names(record)}
-    if record.step == "hour":
-        ozone = (
-            {"O3": values["O3"].rolling(8, min_periods=6).mean().rolling(17, min_periods=14).max()}
-            if "O3" in values
-            else {}
-        )
-        values = {name: each.rolling(24, min_periods=HOURS_NEEDED).mean() for name, each in values.items()} | ozone
-    index = daily_aqi(pd.DataFrame({name: each.to_numpy().ravel() for name, each in values.items()}), standard)["aqi"]
+    values = {name: table(record, name).to_numpy() for name in POLLUTANTS if name in names(record)}
+    for name, each in values.items() if record.step == "hour" else []:
+        days = sliding_window_view(np.pad(each.T, [(0, 0), (23, 0)], constant_values=np.nan), 24, axis=1)
+        values[name] = np.stack([daily_value(site, name) for site in days], axis=1)
+    index = daily_aqi(pd.DataFrame({name: each.ravel() for name, each in values.items()}), standard)["aqi"]
     hourly = " An hour's is that of the 24 hours that end with it." * (record.step == "hour")
     lacking = ", ".join(name for name in POLLUTANTS if name not in values)
     partial = f" It may be too low, since the data has no {lacking}." * bool(lacking)
@@ -216,4 +213,4 @@ def with_outlook(study: Study, path: Path, keep: Path) -> Study:
     if not (asked := study.settings.weather_forecasts):
         return study
     since = max(study.record.indexes["time"][0], study.validation_from - pd.Timedelta(days=180))
-    return replace(study, outlook=load_outlook(asked, path.parent, study.record, since, keep))
+    return replace(study, outlook=load_outlook(asked, path.parent, study.record, since, keep, study.settings))

@@ -110,7 +110,7 @@ class Table:
             c for c in range(len(self.header))[date + 1 : date + 2] if self._holds(c, re.compile(r"\d\d?:").match)
         ]
         hours = [c for c in named + beside if self._holds(c, lambda text: len(text) <= 8 or not looks_like_time(text))]
-        return [date, *hours[:1]]
+        return [date, *hours[:1], *self.having("minute")[: bool(hours)]]
 
     def sections(self, time: int) -> Iterator["Table"]:
         """This table, and each one below it that starts with the same heading for the time."""
@@ -158,12 +158,15 @@ def _fits(layout: Layout, sheet: Sheet, number: int, above: list[list[str]], key
 
 
 def _layout(sheet: Sheet, number: int, above: list[list[str]], own: Sequence[Layout]) -> Layout:
-    """The study's layout for a row, if one fits. One that doesn't give the time adds to the built-in one."""
+    """The study's layouts that fit a row. Unless they give the time, they add to the built-in one."""
     own_keys = _index(tuple(sheet.row(number)), ())[1]
     keys = {*own_keys, *(synonym for key, synonym in SYNONYMS.items() if key in own_keys)}
     headed = any(sum(map(bool, row)) > 0.7 * sheet.widths[number] for row in above)
     known = (each for each in LAYOUTS if not (each.columns and headed) and _fits(each, sheet, number, above, keys))
-    mine = next((each for each in own if _fits(each, sheet, number, above, keys)), None)
+    mine: Layout | None = None
+    for each in (each for each in own if _fits(each, sheet, number, above, keys)):
+        if not (mine and (each.columns or each.variables or each.measures)):  # those are for other files
+            mine = mine.over(each) if mine else each
     if mine and (mine.time or mine.columns):
         return mine
     return mine.over(next(known, PLAIN)) if mine else next(known, PLAIN)

@@ -1,22 +1,23 @@
 """A block of cells as numbers in their variable's unit, with the codes and flags that reject some of them."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from helpers.data.blocks import Block, unit_in_flag
 from helpers.data.cells import WORD, parse_numbers
 from helpers.data.columns import Column
-from helpers.data.headings import ROLES
+from helpers.data.headings import FLAGS, ROLES
 from helpers.data.project import StudyError
 from helpers.data.tables import Table
-from helpers.data.variables import AIR, POLLUTANTS, UNITS, VARIABLES, VOCABULARY, conversion, plain, spellings
+from helpers.data.variables import AIR, POLLUTANTS, UNITS, VARIABLES, conversion, plain, unit_named
 
 FAULTS = ("", "missing-value code", "flagged invalid", "impossible value")
 CODED, FLAGGED, IMPOSSIBLE = 1, 2, 3
-MISSING_CODES = (-99, -200, -999, -9999, -99999, 9999, 99999)
-FLAGS = {flag: verdict == "valid" for verdict, listed in VOCABULARY["flags"].items() for flag in spellings(listed)}
-MARKED = re.compile(r"(<)\s*(\d[\d.,]*)|([-+]?\d[\d.,]*?)\s*([^-+\d\s.,]\D*)")  # `<2` or `455#`
+MISSING_CODES = (-99, -200, -999, -9999, -99999, 9999, 9999.9, 99999)
+MAYBE_CODES = (-1, -9, 999, 999.9)  # which can also be readings
+MARKED = re.compile(r"(<)\s*(\d[\d.,]*)|([-+]?\d[\d.,]*?)\s*([^-+\d\s.,]\D*(?:(?<=m)3)?)")  # `<2` or `455#`
 FEWEST_TO_JUDGE = 20
 
 
@@ -40,8 +41,10 @@ def _keeps(flag: str, table: Table, example: str, heading: str = "") -> bool:
             return verdict
     if not flag or (heading and plain(flag) in FLAGS):
         return FLAGS.get(plain(flag), True)
-    if heading in ROLES["validity"]:
-        return bool(re.fullmatch(r"[1-9](\.0)?|true|t|y|yes", flag, re.IGNORECASE))
+    if heading in ROLES["validity"] and (
+        match := re.fullmatch(r"(?i)([1-9](?:\.0)?|true|t|y|yes|是)|(?:0|-\d+)(?:\.0)?|false|f|n|no|否", flag)
+    ):
+        return bool(match[1])
     raise StudyError(
         f"can't read {example}. If {flag!r} is a flag that rejects a value, put "
         f"`layouts: [{{invalid: [{flag!r}]}}]` in a study file; if it doesn't, put `valid` in place of `invalid`"
@@ -73,12 +76,22 @@ def _check_unit(values: np.ndarray, counts: np.ndarray, name: str, unit: str, st
     if name in POLLUTANTS and not stated:
         wrong |= counts[(values > 0) & (values < (0.01 if name == "CO" else 0.3))].sum() > 0.9 * total
         wrong |= name == "CO" and counts[values > 25].sum() > total / 2
+    if name == "rain" and not stated:  # in metres
+        wrong |= not counts[values > 0.05].any()
     if wrong:
         factor, offset = conversion(name, unit)
         raise WrongUnit(
             f"its {name} values, with a median of {(np.median(values.repeat(counts)) - offset) / factor:g}, can't be "
-            f"in {unit or 'the usual unit'}. Give the unit in a study file, as `units: {{{name}: …}}`"
+            f"in {unit or 'the usual unit'}"
         )
+
+
+def _maybe_codes(numbers: np.ndarray, counts: np.ndarray) -> Iterator[float]:
+    """The usual codes that recur with no other value near them."""
+    for code in MAYBE_CODES:
+        near = numbers < 0 if code < 0 else numbers > code / 2
+        if counts[near].sum() == counts[numbers == code].sum() >= 3:
+            yield code
 
 
 def read_values(
@@ -90,22 +103,32 @@ def read_values(
     try:
         factor, offset = conversion(name, unit)
     except StudyError as error:
-        raise WrongUnit(f"{error}. Give the unit in a study file, as `units: {{{name}: {variable.unit}}}`") from None
+        raise WrongUnit(str(error)) from None
     codes = table.sheet.cells[rows].T[block.at].T.astype(np.intp, "C")
     used, texts, counts = _used(table, codes)
     share, fault = np.ones(len(used)), np.zeros(len(used), np.int8)
-    for place in [place for place, text in enumerate(texts) if not text[-1:].isdigit() or text[0] == "<"]:
+    for place in [
+        place
+        for place, text in enumerate(texts)
+        if text[-1:] not in "0123456789" or text[:1] == "<" or text[-2:] == "m3"
+    ]:
         if marked := MARKED.fullmatch(text := texts[place]):
             texts[place] = marked[2] or marked[3]
             if marked[1]:
                 share[place] = 0.5
                 notes.append(f"A {name} value below the detection limit, written with <, is taken as half that limit.")
-            elif marked[4] not in (unit, variable.unit) and not _keeps(marked[4], table, f"{text!r} as a number"):
+            elif known_unit(name, marked[4]):
+                if unit_named(marked[4]) != unit:
+                    raise WrongUnit(f"{text!r} is not in {unit}")
+            elif marked[4] != variable.unit and not _keeps(marked[4], table, f"{text!r} as a number"):
                 fault[place] = FLAGGED
     numbers = parse_numbers(texts, name, table.sheet.separator, decimal)
     # Ions, Pascals and CO in µg/m³ do reach 9,999, so for them only negative numbers are codes.
     usual = [code for code in MISSING_CODES if code < 0 or not (name == "NAI" or factor < 1)]
     fault[(numbers[:, None] == [WORD, *usual, *table.layout.missing]).any(axis=1)] = CODED
+    for code in _maybe_codes(np.where(fault, np.nan, numbers), counts) if name in (*POLLUTANTS, "rain") else []:
+        if variable.low <= code * factor <= variable.high:
+            notes.append(f"{name} of {code} is kept. If it marks a gap, add `layouts: [{{missing: [{code}]}}]`.")
     numbers = np.where(fault, np.nan, numbers * share * factor + offset)
     fault[(numbers < variable.low) | (numbers > variable.high)] = IMPOSSIBLE
     value, faults = np.full(len(table.sheet.texts), np.nan), np.zeros(len(table.sheet.texts), np.int8)

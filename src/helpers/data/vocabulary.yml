@@ -19,21 +19,24 @@ variables:
   NAI: negative air ions, negative ions, anion, 负氧离子, 负离子, 空气负离子
   temperature: >-
     temp, T, TMP, AT, air temp, air temperature, AMB_TEMP, ambient temperature, outdoor temperature,
-    modelled temperature, temperatura,
-    Temperatur, température, 温度, 气温, 溫度, 氣溫, 기온, 気温
-  dew_point: DEWP, dew point temperature, 露点, 露点温度
-  humidity: RH, relative humidity, HUM, HUMID, humedad, humidité, Luftfeuchte, 湿度, 相对湿度, 濕度, 相對濕度, 습도
+    modelled temperature, t2m, temperatura, Temperatur, température, 温度, 气温, 溫度, 氣溫, 기온, 気温
+  temperature_max: tmax
+  temperature_min: tmin
+  dew_point: DEWP, dwpt, d2m, dew point temperature, 露点, 露点温度
+  humidity: RH, relative humidity, HUM, HUMI, HUMID, rhum, humedad, humidité, Luftfeuchte, 湿度, 相对湿度, 濕度, 相對濕度, 습도
   pressure: >-
     PRES, BP, air pressure, barometric pressure, atmospheric pressure, surface pressure, station pressure, Luftdruck,
     气压, 大气压, 氣壓, 기압, 気圧
-  rain: precipitation, rainfall, precip, RF, Niederschlag, 降水, 降水量, 降雨量, 雨量, 강수량
-  wind_speed: WS, WSPM, WSP, WS_HR, wind spd, modelled wind speed, Windgeschwindigkeit, 风速, 風速, 풍속
-  wind_direction: WD, WDR, WD_HR, wind dir, wind direc, modelled wind direction, Windrichtung, 风向, 風向, 풍향
+  rain: precipitation, precipitation sum, rainfall, precip, prec, prcp, RF, Niederschlag, 降水, 降水量, 降雨量, 雨量, 강수량
+  wind_speed: WS, WSPM, WSP, WSPD, WS_HR, wind spd, modelled wind speed, Windgeschwindigkeit, 风速, 風速, 풍속
+  wind_direction: WD, WDR, WDIR, WD_HR, wind dir, wind direc, modelled wind direction, Windrichtung, 风向, 風向, 풍향
+  wind_east: u10, u10m
+  wind_north: v10, v10m
 
 # unit: [the unit that it is a multiple of, the multiple, other spellings]
 units:
   µg/m³: [µg/m³, 1, "micrograms/cubic meter, micrograms per cubic meter, microg/m3, µg/Nm3, µg/m3 LC, µg/m3 SC,
-    µg/mg3, 微克/立方米, 微克/立方公尺"]
+    µg/mg3, µg m-3 reference equiv by VCM, 微克/立方米, 微克/立方公尺"]
   10 µg/m³: [µg/m³, 10, ""]
   mg/m³: [µg/m³, 1000, "milligrams/cubic meter, mg/Nm3, 毫克/立方米"]
   ppb: [ppb, 1, "parts per billion, ppbv, nmol/mol"]
@@ -45,11 +48,13 @@ units:
   kPa: [hPa, 10, ""]
   mmHg: [hPa, 1.333224, ""]
   inHg: [hPa, 33.86389, ""]
-  m/s: [m/s, 1, "m s-1, m/sec, meters/second, 米/秒"]
+  m/s: [m/s, 1, "m s-1, mps, m/sec, meters/second, 米/秒"]
   km/h: [m/s, 0.2777777777777778, "kph"]
   mph: [m/s, 0.44704, "miles/hour"]
-  knots: [m/s, 0.5144444444444445, "kt, kn"]
-  mm: [mm, 1, "毫米"]
+  knots: [m/s, 0.5144444444444445, "kt, kts, kn, knot"]
+  mm: [mm, 1, "kg/m2, 毫米"]
+  cm: [mm, 10, ""]
+  metres: [mm, 1000, ""]
   inches: [mm, 25.4, "inch"]
   °C: [°C, 1, "deg C, degree C, degrees C, oC, Celsius, degrees Celsius, degrees Centigrade, 摄氏度"]
   °F: [°F, 1, "deg F, degree F, degrees F, Fahrenheit, degrees Fahrenheit"]
@@ -62,13 +67,14 @@ words:
   neutral: >-
     concentration, conc, value, values, measured, measurement, hourly, daily, 1h, 1 hr, 1 hour, in, particulate matter,
     particulates, particles, mass, Feinstaub, principal, local conditions, resultant, scalar, current, 2m, 10m, GT, BAM,
-    TEOM, FDMS, FIDAS, FEM, FRM, ref eq, LC, atm, atm a, atm b, 浓度, 濃度, 小时, 值, 颗粒物
+    TEOM, FDMS, FIDAS, FEM, FRM, ref eq, LC, atm, atm a, atm b, stündlich, Ein-Stunden-Mittelwert,
+    浓度, 濃度, 小时, 值, 颗粒物
   mean: average, avg, mean, 平均, 均值, 日均
   maximum: max, maximum, 最大, 最高
   minimum: min, minimum, 最小, 最低
   8 hours: 8h, 8 hr, 8 hour, 8小时, 八小时
-  24 hours: 24h, 24 hr, 24 hour, 24小时
-  running: rolling, running, moving, 滑动
+  24 hours: 24h, 24 hr, 24 hour, Tagesmittel, 24小时
+  running: rolling, running, moving, gleitendes, gleitender, 滑动
   other: >-
     index, sub-index, IAQI, 分指数, forecast, predicted, modelled, NowCast, lag, volatile, oxides, PM10-2.5, limit, count,
     rank, category, level, std, sd, 级别, 等级, 预报
@@ -89,33 +95,36 @@ columns:
   minute: minute, 分
   site: >-
     site, site name, local site name, station, station name, location name, location, monitoring station, Stationsname,
-    nom site, estación, estacion, stazione, 站点, 站点名称, 监测点, 监测点名称, 监测站, 点位, 点位名称, 測站, 測站名稱, 측정소명,
+    Standort, nom site, estación, estacion, nom estacio, stazione,
+    站点, 站点名称, 监测点, 监测点名称, 监测站, 点位, 点位名称, 測站, 測站名稱, 측정소명,
     測定局名, 測定局名称, site id, site code, station id, station code, location id, AirQualityStationEoICode,
     AirQualityStation, NAPS ID, id_station, Stationscode, code site, Kod stacji, sensor index, 站点编号, 监测点编码,
     측정소코드, 測定局コード, city, city name, 城市, 城市名称, area, 地区
   variable: >-
     parameter name, parameter, pollutant, AirPollutant, variable, species, component, id_parameter, param name,
-    Schadstoff, Komponente, polluant, contaminante, inquinante, magnitud, Wskaźnik, 污染物, 监测项目, 指标, 測項, 項目,
+    Schadstoff, Komponente, polluant, contaminante, contaminant, inquinante, magnitud, Wskaźnik, 污染物, 监测项目, 指标, 測項, 項目,
     item eng name, item, type
   value: >-
-    raw conc, value, concentration, sample measurement, arithmetic mean, measurement, reading, conc, average_value,
+    raw conc, raw concentration, value, concentration, sample measurement, arithmetic mean, measurement, reading, conc, average_value,
     Messwert, Wert, valeur, valor, valore, 浓度, 濃度, 数值, 监测值
   unit: >-
     unit, units, conc unit, units of measure, unit of measurement, unit of measure, Einheit, unité de mesure, unité,
-    unidad, Jednostka, item unit, 单位, 單位
+    unidad, unitats, Jednostka, item unit, 单位, 單位
   validity: validity, valid, is valid, validité
   flag: QC name, status, flag, flags, QC, QC flag, quality flag, 标记, 标识, 状态
   instrument: >-
     POC, instrument, instrument id, sensor id, sensors id, sampling point, method code, discriminant, sample duration,
     event type, 仪器
-  latitude: latitude, lat, site latitude, 纬度, 緯度
-  longitude: longitude, lon, lng, long, site longitude, 经度, 經度
+  latitude: latitude, lat, site latitude, latitud, 纬度, 緯度
+  longitude: longitude, lon, lng, long, site longitude, longitud, 经度, 經度
+  mean: mean, average, avg, 平均值
+  neither site nor value: id, no, row, index, Unnamed 0, 序号, week, weekday, season, count, min, max, median, variance, std
 
 # What a status flag says of its value. Any other flag is asked about. The index's categories say nothing of validity.
 flags:
   valid: >-
-    V, valid, OK, verified, validated, ratified, provisional, unverified, 有效, 正常, good, moderate, unhealthy,
-    unhealthy for sensitive groups, very unhealthy, hazardous, 良好, 普通, 對敏感族群不健康, 對所有族群不健康, 非常不健康
+    V, valid, OK, verified, validated, ratified, provisional, unverified, bereinigt, provisorisch, 有效, 正常, good,
+    moderate, unhealthy, unhealthy for sensitive groups, very unhealthy, hazardous, 良好, 普通, 對敏感族群不健康, 對所有族群不健康, 非常不健康
   invalid: >-
     invalid, not valid, missing, no data, suspect, rejected, bad, error, fault, calibration, maintenance, 无效, 無效,
     缺失, 校准, 故障, 设备维护, 設備維護

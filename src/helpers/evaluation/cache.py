@@ -1,28 +1,15 @@
 """Files that are whole or absent, and a cache made of them."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
 
+from helpers.data.files import atomically
 from helpers.evaluation.fingerprint import fingerprint
 
 T = TypeVar("T")
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        yield temporary
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
