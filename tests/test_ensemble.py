@@ -8,10 +8,12 @@ import pytest
 import torch
 
 from helpers.data import StudyError, table, to_daily
+from helpers.data.daily import TRAILING
 from helpers.data.outlook import Outlook
 from helpers.evaluation import TASKS
 from helpers.evaluation.cache import Cache
 from helpers.evaluation.ensemble import Panel, member_jobs, refit_dates, roster
+from helpers.evaluation.jobs import Forecasts
 from helpers.evaluation.leaks import check_for_leaks, other_future
 from helpers.evaluation.profiles import PROFILES
 from helpers.evaluation.runner import execute
@@ -143,6 +145,24 @@ def test_a_perfect_trajectory_gives_each_task_its_own_truth(job_for, small_recor
         assert len(cases) == np.isfinite(panel.base.tested()[1].truth()).sum()
 
 
+def test_a_trailing_index_is_read_at_the_end_of_its_day(job_for, small_record):
+    record = small_record.sel(variable=["PM2.5"]).assign_coords(statistic=("variable", [TRAILING]))
+    base = job_for(Persistence(), "week", record=record, issue_hour=21)
+    (job,) = member_jobs([base], [RelativeNetwork()], DATES[:1])
+    windows = job.tested()[0]
+    hours = np.broadcast_to(windows.calendar("hour")[:, None, :, None], windows.shape)
+    panel = Panel.of(base, DATES[0], [(job, Forecasts(windows.origins, {"forecast": hours}))])
+    assert (panel.members["ensemble/network"][0, :-1] == 23).all()
+
+
+def test_a_zero_held_through_an_outage_is_not_taken_for_the_level(job_for, small_record):
+    record = small_record[:, :1].sel(variable=["PM2.5"]).copy()
+    record.loc["2021-04-01":"2021-04-30"] = np.nan
+    record.loc["2021-03-31 23:00"] = 0
+    (panel,) = panels([job_for(Persistence(), "week", record=record)], [Ridge(), RelativeNetwork()])
+    assert panel.ensemble()["q90"].max() < 3 * float(record.max())
+
+
 def test_chronos_gives_its_pipelines_quantiles_and_computes_an_origin_once(job_for, small_record, pretrained, tmp_path):
     from chronos import Chronos2Pipeline
 
@@ -151,7 +171,7 @@ def test_chronos_gives_its_pipelines_quantiles_and_computes_an_origin_once(job_f
     results = execute(
         member_jobs([job_for(Persistence(), "60-hours", record=short)], [pretrained], DATES[2:]), Cache(tmp_path)
     )
-    context = table(short, "PM2.5").loc[:"2021-05-24"].to_numpy(np.float32)[-512:].T
+    context = table(short, "PM2.5").loc[:"2021-05-24"].to_numpy(np.float32)[-512:].T.copy()
     peer = Chronos2Pipeline.from_pretrained(chronos.weights_folder())
     (quantiles,), _ = peer.predict_quantiles(context[None], 60, [0.5])
     np.testing.assert_allclose(results[0].forecasts.values["forecast"][0], quantiles.clamp(min=0), rtol=1e-4, atol=1e-4)

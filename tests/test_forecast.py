@@ -62,6 +62,7 @@ def test_two_successive_days_share_a_fit_and_the_first_is_scored(forecast, readi
     assert not fitted and second["origin"].max() == pd.Timestamp("2021-03-02 08:00")
     page = (tmp_path / "out" / "bulletin.html").read_text("utf-8")
     assert "West: nothing since 2021-03-01 19:00" in page and "West: nothing" in result.stdout
+    assert "Tuesday, which isn't over" in page and "leaves out PM10, SO2, NO2, CO" in page
     assert "HJ633-2012" in page and "<b>East" not in page and "'=<b>East</b>" in set(second["site"])
     assert len(list((tmp_path / "out" / "forecasts").iterdir())) == 2
     scored = pd.read_csv(tmp_path / "out" / "forecast_scores.csv").set_index("variable").loc["PM2.5"]
@@ -76,7 +77,15 @@ def test_a_fit_is_renewed_when_it_is_old_unwanted_or_of_other_data(forecast, rea
     days = readings.groupby(["site", readings["time"].dt.normalize()])[["PM2.5"]].mean().reset_index()
 
     def fits(until, *options, scale=1):
-        return forecast(days[days["time"] <= until].assign(**{"PM2.5": days["PM2.5"] * scale}), *options)[2] > 0
+        return (
+            forecast(
+                days[days["time"] <= until].assign(
+                    **{"PM2.5": days["PM2.5"] * np.where(days["site"] == "West", scale, 1)}
+                ),
+                *options,
+            )[2]
+            > 0
+        )
 
     assert [fits("2021-03-01"), fits("2021-03-30"), fits("2021-03-31")] == [True, False, True]
     assert [fits("2021-04-01", "--refit"), fits("2021-04-02"), fits("2021-04-03", scale=2)] == [True, False, True]
@@ -92,6 +101,18 @@ def test_weather_forecasts_join_the_ensemble_and_a_dead_pollutant_is_named(forec
     assert "O3 is not forecast" in result.stdout and set(rows["variable"]) == {"PM2.5", "AQI"}
     assert set(rows.query("variable == 'PM2.5'")["limit"]) == {35.4}
     assert "ensemble/weather" in (tmp_path / "out" / "bulletin.html").read_text("utf-8")
+
+
+def test_a_closed_site_a_patchy_pollutant_and_an_early_reading_do_not_spoil_the_bulletin(forecast, readings, tmp_path):
+    rows = readings[readings["time"] <= "2021-03-05 00:00"].copy()
+    rows = rows[(rows["site"] != "West") | (rows["time"] < "2021-02-10")]
+    rows.loc[rows.index[rows["site"] == "West"][-1], "PM2.5"] = 900
+    rows.loc[rows["time"].dt.hour < 6, "O3"] = np.nan
+    rows = pd.concat([rows[rows["time"] < "2021-03-05"], rows.query("site == '成都'").assign(site="North")])
+    result, issued, _ = forecast(rows, study="aqi_standard: HJ633-2026")
+    assert result.stdout.startswith("Friday 2021-03-05") and "West" not in result.stdout.splitlines()[0]
+    assert "O3 is not forecast" in result.stdout and "West" not in set(issued.query("variable == 'AQI'")["site"])
+    assert (tmp_path / "out" / "bulletin.html").read_text("utf-8").count("<tr><td>") == 3
 
 
 def test_too_little_data_and_a_users_own_file_are_refused(forecast, readings, tmp_path):

@@ -8,11 +8,12 @@ import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from helpers.data.aqi import daily_aqi
-from helpers.data.record import make_record, names
+from helpers.data.record import make_record, names, table
 from helpers.data.variables import POLLUTANTS, VARIABLES
 from helpers.data.weather import wind_direction
 
 HOURS_NEEDED = 20
+TRAILING = "index of the last 24 hours"  # an hourly statistic whose value at 23:00 is the day's
 
 
 def _mean(values: np.ndarray, needed: int, axis: int) -> np.ndarray:
@@ -35,6 +36,12 @@ def daily_value(hours: np.ndarray, variable: str) -> np.ndarray:
     mean = _mean(hours, HOURS_NEEDED, axis=1)
     reduce: Any = {"maximum": np.fmax.reduce, "minimum": np.fmin.reduce, "total": np.nansum}.get(statistic)
     return np.where(np.isnan(mean), np.nan, reduce(hours, axis=1)) if reduce else mean
+
+
+def measured_days(record: xr.DataArray, variable: str) -> pd.DatetimeIndex:
+    """The days on which any site has enough values for a daily one."""
+    counts = table(record, variable).resample("D").count().max(axis=1)
+    return pd.DatetimeIndex(counts.index[counts >= (HOURS_NEEDED if record.step == "hour" else 1)])
 
 
 def to_daily(record: xr.DataArray, standard: str = "HJ633-2012") -> xr.DataArray:

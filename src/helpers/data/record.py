@@ -54,11 +54,6 @@ def with_variables(record: xr.DataArray, tables: Mapping[str, np.ndarray | pd.Da
     return result.assign_coords(longitude=record["longitude"], latitude=record["latitude"])
 
 
-def measured_days(record: xr.DataArray, variable: str) -> pd.DatetimeIndex:
-    """The days on which any site has a value."""
-    return record.indexes["time"][table(record, variable).notna().any(axis=1)].normalize().unique()
-
-
 def has_usual_statistic(record: xr.DataArray, variable: str) -> bool:
     """Whether daily limits and indices apply. They don't to a daily file whose ozone is the day's mean, say."""
     statistic = record["statistic"].sel(variable=variable).item()

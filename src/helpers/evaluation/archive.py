@@ -5,11 +5,10 @@ from pathlib import Path
 import pandas as pd
 
 from helpers.data.aqi import daily_aqi
-from helpers.data.record import has_usual_statistic, names
+from helpers.data.record import names
 from helpers.data.study import Study
-from helpers.data.variables import POLLUTANTS
 from helpers.evaluation.cache import atomically
-from helpers.evaluation.issuing import Issue
+from helpers.evaluation.issuing import Issue, index_pollutants
 
 FOLDER = "forecasts"
 NEEDED = ["site", "variable", "step", "origin", "time", "lead", "forecast", "q10", "q90", "persistence"]
@@ -27,8 +26,7 @@ def _observations(study: Study, since: pd.Timestamp) -> pd.DataFrame:
     for step, record in {"day": study.daily, study.step: study.record}.items():
         values = record.sel(time=slice(since, None), variable=[name for name in study.air if name in names(record)])
         wide = values.stack(case=["time", "site"]).to_pandas().T
-        if step == "day" and "AQI" not in study.targets and (have := wide.columns.intersection(POLLUTANTS)).size:
-            counted = [name for name in have if has_usual_statistic(study.record, name)]
+        if step == "day" and "AQI" not in study.targets and (counted := index_pollutants(study)):
             wide["AQI"] = daily_aqi(wide[counted], study.settings.aqi_standard)["aqi"]
         frames.append(wide.melt(value_name="observed", var_name="variable", ignore_index=False).assign(step=step))
     return pd.concat(frames).dropna().reset_index()

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from helpers.data.aqi import daily_limit
-from helpers.data.daily import daily_value
+from helpers.data.daily import TRAILING, daily_value, measured_days
 from helpers.data.project import StudyError
-from helpers.data.record import STEPS, extended, has_usual_statistic, measured_days
+from helpers.data.record import STEPS, extended, has_usual_statistic
 from helpers.data.study import Study
 from helpers.evaluation.jobs import Forecasts, Job
 from helpers.evaluation.online import Clock, Conformal, corrections
@@ -107,6 +107,8 @@ def _on_task(base: Job, job: Job, values: np.ndarray) -> np.ndarray:
     if job.task.step == base.task.step:
         return values[:, :, : base.task.leads]
     hours = values[:, :, 23 - base.issue_hour :][:, :, : 24 * base.task.leads]
+    if base.record["statistic"].sel(variable=base.targets[0]).item() == TRAILING:
+        return hours[:, :, 23::24]
     return daily_value(hours.reshape(-1, 24), base.targets[0]).reshape(*values.shape[:2], -1)
 
 

@@ -31,6 +31,13 @@ class Clock:
         return known
 
 
+def _near(leads: int, width: float) -> np.ndarray:
+    """For each lead, weights that sum to 1 over the leads within about this share of it."""
+    place = np.log(np.arange(leads) + 1)
+    weights = np.exp(-0.5 * ((place[:, None] - place) / width) ** 2)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 def corrections(
     terms: np.ndarray, wanted: np.ndarray, importance: np.ndarray, clock: Clock, caution: np.ndarray
 ) -> np.ndarray:
@@ -41,8 +48,7 @@ def corrections(
     `wanted` is NaN where nothing was measured.
     """
     measured, wanted = np.isfinite(wanted), np.nan_to_num(wanted)
-    leads = np.log(np.arange(wanted.shape[2]) + 1)
-    near = np.exp(-0.5 * ((leads[:, None] - leads) / 0.35) ** 2)
+    near = _near(wanted.shape[2], 0.35)
     doubt = caution * np.maximum(clock.delays, clock.per_day)[:, None]
     by_lead, residual = terms.swapaxes(1, 2), np.abs(wanted)
 
@@ -55,7 +61,7 @@ def corrections(
         weighted = (by_lead * weight.swapaxes(1, 2)[..., None]).swapaxes(2, 3)
         gram = pooled(weighted @ by_lead)
         moment = pooled(weighted @ wanted.swapaxes(1, 2)[..., None])
-        origins = pooled((measured[..., None] & (terms != 0)).any(axis=1).astype(float)) / near.sum(axis=1)[:, None]
+        origins = pooled((measured[..., None] & (terms != 0)).any(axis=1).astype(float))
         penalty = np.einsum("olkk->olk", gram) * (doubt / np.maximum(origins, 1e-3) + 1e-6) + 1e-12
         coefficients = np.linalg.solve(gram + penalty[..., None] * np.eye(terms.shape[-1]), moment)[..., 0]
         residual = np.abs(wanted - np.einsum("oslk,olk->osl", terms, coefficients))
@@ -71,6 +77,7 @@ class Conformal:
 
     MEMORY = 90  # days, the half-life of an error
     RATE = 0.04  # how far a day's misses move a quantile's level; less where they come late, or it would swing
+    TAILS = 0.03, 0.3  # how far the level may go: one dust storm must not set the interval for weeks
     TRUST = 5  # days' worth of belief that the uncalibrated interval is right
 
     def __init__(self, errors: np.ndarray, clock: Clock) -> None:
@@ -78,17 +85,18 @@ class Conformal:
         origin, _, lead = np.nonzero(measured := np.isfinite(errors))
         cell = (origin * leads + lead) * len(EDGES) + np.minimum(EDGES.searchsorted(errors[measured]), len(EDGES) - 1)
         counts = np.bincount(cell, minlength=origins * leads * len(EDGES)).reshape(origins, leads, -1)
-        sites = measured.sum(axis=1)
-        below = clock.remembered(counts.cumsum(axis=2) / np.maximum(sites, 1)[..., None], self.MEMORY)
+        sites, near = measured.sum(axis=1), _near(leads, 0.1)
+        below = near @ clock.remembered(counts.cumsum(axis=2) / np.maximum(sites, 1)[..., None], self.MEMORY)
         below += self.TRUST * clock.per_day * stats.t.cdf(EDGES * stats.t.isf(TAIL, 4), 4)
         self._below = below / below[..., -1:]
         ranks = self._rank(np.nan_to_num(errors))
         ranks = np.where(measured, np.stack([ranks, 1 - ranks]), np.nan)
         tails, excess, every = np.empty((origins, 2, leads)), np.zeros((origins + 1, 2, leads)), np.arange(leads)
-        tail, rate = np.full((2, leads), TAIL), self.RATE / np.sqrt(clock.per_day * clock.delays)
+        owed, rate = np.full((2, leads), TAIL), self.RATE / np.sqrt(clock.per_day * clock.delays)
         for now in range(origins):
             known = excess[np.maximum(now - clock.delays, -1), :, every].T  # row −1 stays empty
-            tails[now] = tail = np.clip(tail - rate * known, 0.005, 0.45)
+            owed = np.clip(owed - rate * (known @ near.T), -0.2, 0.5)  # beyond the bounds, misses are made up for later
+            tails[now] = tail = np.clip(owed, *self.TAILS)
             excess[now] = ((ranks[:, now] < tail[:, None]).sum(axis=1) - TAIL * sites[now]) / np.maximum(sites[now], 1)
         self._low, self._high = tails[:, None, 0], 1 - tails[:, None, 1]
 

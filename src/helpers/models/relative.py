@@ -19,9 +19,13 @@ WIND = ["wind_east", "wind_north"]
 
 
 def level(windows: Windows, variables: list[str] | None = None) -> np.ndarray:
-    """The last fortnight's mean, kept above a twentieth of the network's: origin × site × variable."""
-    mean = np.maximum(windows.mean(LEVEL_SPAN[windows.finest_step], variables, windows.finest_step), 0)
-    return np.maximum(mean, 0.05 * mean.mean(axis=1, keepdims=True) + 1e-6)
+    """The last fortnight's mean: origin × site × variable.
+
+    It stays above a twentieth of the network's mean so far, since a zero that is held through an outage is no level.
+    """
+    step = windows.finest_step
+    recent, ever = (windows.mean(span, variables, step) for span in (LEVEL_SPAN[step], 10**9))
+    return np.maximum(recent, 0.05 * np.abs(ever).mean(axis=1, keepdims=True) + 1e-6)
 
 
 def waves(turns: np.ndarray) -> list[np.ndarray]:

@@ -43,24 +43,24 @@ def stale_sites(study: Study, issue: Issue) -> list[str]:
 
 def main_variable(study: Study, issue: Issue) -> str:
     """The first target, unless it could not be forecast."""
-    return next(name for name in [*study.targets, *study.air] if (issue.rows["variable"] == name).any())
+    current = set(issue.current["variable"])
+    return next(name for name in [*study.targets, *study.air] if name in current)
 
 
 def headline(study: Study, issue: Issue) -> str:
     """The first day in a sentence or two."""
-    first = issue.rows.query("step == 'day' and lead == 1")
+    first = issue.current.query("step == 'day' and lead == 1")
     target = main_variable(study, issue)
     own, index = first[first["variable"] == target], first[first["variable"] == "AQI"]
     sentences = [f"{first['time'].iloc[0]:%A %Y-%m-%d}:"]
     if len(index):
         worst = index.loc[index["forecast"].idxmax()]
         cause = listing(label(name, False) for name in str(worst["primary"]).split(", ") if name in study.air)
-        where = f" at {worst['site']}, the highest" if len(study.sites) > 1 else ""
-        sentences.append(f"AQI {worst['forecast']:.0f} ({worst['category']}){where}")
+        where = f"highest at {worst['site']}, with " * (len(study.sites) > 1)
+        sentences.append(f"the AQI will be {where}{worst['forecast']:.0f} ({worst['category']})")
         sentences[-1] += f", mainly from {cause}." if cause != "none" else "."
     if target != "AQI":
-        average = " on average" * (len(study.sites) > 1)
-        sentences.append(f"{label(target, False)} {amount(own['forecast'].mean(), target)}{average}.")
+        sentences.append(f"{label(target, False)} will average {amount(own['forecast'].mean(), target)}.")
     if own["chance"].notna().any():
         limit, likely = amount(own["limit"].iloc[0], target), int((own["chance"] > 0.5).sum())
         chance = f"more likely than not at {likely} of {len(own)} sites" if likely and len(own) > 1 else ""
@@ -83,13 +83,13 @@ def fan(axes: Axes, past: pd.Series, ahead: pd.DataFrame) -> None:
 
 def outlook_figure(study: Study, issue: Issue) -> Figure:
     """Each variable's recent past and its forecast at the record's own step, averaged over the sites."""
-    ahead = issue.rows[issue.rows["step"] == study.step]
+    ahead = issue.current[issue.current["step"] == study.step]
     ahead = ahead[ahead["variable"].isin(issue.variables)]
     groups = ahead.groupby("variable", sort=False)
     figure, axes = figures.panels(len(groups), 4 if len(groups) > 6 else 3, 1.6 if len(groups) > 3 else 2.4)
     for each, (name, rows) in zip(axes, groups):
         mean = rows.groupby("time")[["forecast", "q10", "q90"]].mean()
-        fan(each, table(study.record, str(name)).mean(axis=1), mean)
+        fan(each, table(study.record, str(name))[rows["site"].unique()].mean(axis=1), mean)
         each.set(title=label(str(name)), ylim=(0, None))
     figures.legend(figure)
     return figure
@@ -114,10 +114,12 @@ def publish(study: Study, issue: Issue, out: Path, profile: str) -> pd.DataFrame
     figure = outlook_figure(study, issue)
     figure.savefig(image := io.BytesIO(), format="png", dpi=150)
     plt.close(figure)
-    days = issue.rows[issue.rows["step"] == "day"]
+    days = issue.current[issue.current["step"] == "day"]
     target = main_variable(study, issue)
     shown = days[days["variable"] == ("AQI" if "AQI" in set(days["variable"]) else target)]
-    worst = shown[shown["lead"] == 1].nlargest(MOST_SITES, "forecast")["site"]
+    first_day = days[(days["variable"] == target) & (days["lead"] == 1)].set_index("site")
+    ranked = first_day.assign(shown=shown[shown["lead"] == 1].set_index("site")["forecast"])
+    worst = ranked.sort_values(["shown", "forecast"], ascending=False).index[:MOST_SITES]
     asked = study.settings.weather_forecasts
     page = fill(
         "bulletin.html",
@@ -128,8 +130,9 @@ def publish(study: Study, issue: Issue, out: Path, profile: str) -> pd.DataFrame
         headline=headline(study, issue),
         target=target,
         shown=shown["variable"].iloc[0],
-        dates=shown["time"].unique(),
-        first_day=days[(days["variable"] == target) & (days["lead"] == 1)].set_index("site").to_dict("index"),
+        dates=days["time"].unique(),
+        first_day=first_day.to_dict("index"),
+        today=issue.today.nlargest(1, "aqi").to_dict("index"),
         week={site: shown[shown["site"] == site].to_dict("records") for site in worst},
         colours=categories(study.settings.aqi_standard),
         image=base64.b64encode(image.getvalue()).decode(),
