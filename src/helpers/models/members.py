@@ -175,7 +175,10 @@ class RelativeNetwork(Network):
         self.recipe = replace(recipe, epochs=min(self.budget.epochs, -(-self.SAMPLES // rows)))
         engine = QuantileEngine(lambda: module, self.recipe, self.seed)
         self.engine = engine.plan(self.recipe.epochs * -(-rows // recipe.batch), 1 / (1 + self._hours(examples) / 24))
-        for batches in self._epochs(examples, max(1, CHUNK_BYTES // sum(part.nbytes for part in example))):
+        fitting = max(1, CHUNK_BYTES // sum(part.nbytes for part in example))
+        if 2 * self.recipe.epochs * rows < len(examples) * sites:  # most windows are never drawn, so don't encode them
+            fitting = min(fitting, rows // sites)
+        for batches in self._epochs(examples, fitting):
             for batch in batches:
                 self.engine.step(batch[:-1], batch[-1])
         self.engine.restore(self.engine.weights())
