@@ -14,7 +14,7 @@ import yaml
 from helpers.data import StudyError, files, load_study, names, table
 from helpers.data.headings import meaning
 from helpers.data.quality import flags
-from helpers.data.settings import Settings
+from helpers.data.settings import Settings, read_settings
 from helpers.data.study import build_study
 from helpers.data.weather import wind_direction
 from helpers.models.timeline import Timeline
@@ -263,7 +263,6 @@ def test_a_file_a_folder_a_zip_and_a_study_file_give_one_record(tmp_path):
         ("simulate: {days: 100}\ntest_from: 2030-01-01", "period"),
         ("files: [absent.csv]", "no table is there"),
         ("files: [a", "expected"),
-        ("files: a.csv\nunits: {NO2: ppb}\nunits: {O3: ppb}", "`units` is given twice"),
         ("", "name the data"),
     ],
 )
@@ -526,3 +525,16 @@ def test_limits_and_damage_are_refused_by_name(study, monkeypatch, tmp_path):
     monkeypatch.setattr(files, "LARGEST_TOTAL", 2**20)
     with pytest.raises(StudyError, match="unpacks to more"):
         load_study(tmp_path / "big.zip")
+
+
+def test_answers_on_lines_of_their_own_add_up(tmp_path):
+    lines = [
+        "files: a.csv",
+        "units: {NO2: ppb}",
+        "layouts: [{invalid: [M]}]",
+        "units: {O3: ppb}",
+        "layouts: [{invalid: [X]}]",
+    ]
+    (tmp_path / "my.yml").write_text("\n".join(lines))
+    settings = read_settings(tmp_path / "my.yml")
+    assert list(settings.units) == ["NO2", "O3"] and len(settings.layouts) == 2

@@ -35,7 +35,7 @@ NAMES = {
 AGES = range(1, 8)  # the N of `_previous_dayN`
 HOUR, DAY = STEPS["hour"], STEPS["day"]
 FORTNIGHT = 14 * DAY  # a shorter request costs as much quota
-LIVE_WITHIN = 3 * DAY
+LIVE_WITHIN = {"hour": 6 * HOUR, "day": DAY}  # a later forecast would flatter the track record
 GRID = 0.25  # degrees, as in the global models
 POINTS_A_REQUEST = 20
 
@@ -152,7 +152,7 @@ def download(settings: OpenMeteo, record: xr.DataArray, start: pd.Timestamp, kee
         tables += _fetch(settings, points, keep, first, since=min(known, first + FORTNIGHT + DAY))
     table = pd.concat(tables).loc[lambda rows: rows["issued"] <= known]
     table = table.assign(issued=local(pd.DatetimeIndex(table["issued"]), zone))
-    if end_utc > now - LIVE_WITHIN:
+    if end_utc > now - LIVE_WITHIN[record.step]:
         # Only the newest origin sees the live forecast, and only for hours that were still to come when it was asked.
         live = pd.concat(_fetch(settings, points, keep, None, now - HOUR)).loc[lambda r: r["time"] > r["issued"]]
         superseded = (table["issued"] >= newest) & (table["time"] >= live["time"].min())

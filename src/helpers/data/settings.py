@@ -127,21 +127,31 @@ def locate(study: str | Path) -> Path:
     return path
 
 
+class _Loader(yaml.SafeLoader):
+    """Each answer to a question is a line of its own, so repeated `layouts` and `units` add up."""
+
+    def construct_document(self, node: yaml.Node) -> object:
+        earlier: dict[str, yaml.Node] = {}
+        for key, value in node.value if isinstance(node, yaml.MappingNode) else []:
+            if key.value in ("layouts", "units") and isinstance(value, yaml.CollectionNode):
+                if key.value in earlier and type(earlier[key.value]) is type(value):
+                    value.value = earlier[key.value].value + value.value
+                earlier[key.value] = value
+        return super().construct_document(node)
+
+
 def read_settings(path: Path) -> Settings:
     """The settings in a study file, or the defaults for a data file."""
     if path.suffix.lower() not in (".yml", ".yaml"):
         return Settings(files=[path.name])
     try:
-        settings = Settings.model_validate(yaml.safe_load(text := path.read_bytes()) or {})
+        settings = Settings.model_validate(yaml.load(path.read_bytes(), _Loader) or {})
     except (yaml.YAMLError, ValueError) as error:
         faults = [str(error)]
         if isinstance(error, ValidationError):
             words = {"extra_forbidden": "unknown key"}
             faults = [f"{'.'.join(map(str, e['loc']))}: {words.get(e['type'], e['msg'])}" for e in error.errors()]
         raise StudyError(f"{path}: {'; '.join(faults)}") from error
-    keys = [key.value for key, _ in getattr(yaml.compose(text), "value", [])]
-    if twice := [key for key in keys if keys.count(key) > 1]:
-        raise StudyError(f"{path}: `{twice[0]}` is given twice: put both entries in one pair of brackets")
     if bool(settings.files or settings.datasets) == bool(settings.simulate):
         raise StudyError(f"{path}: name the data with `files`, or use `simulate`, but not both")
     return settings

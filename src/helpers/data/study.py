@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from helpers.data import files
 from helpers.data.aqi import daily_aqi
-from helpers.data.daily import HOURS_NEEDED, daily_value, to_daily
+from helpers.data.daily import HOURS_NEEDED, TRAILING, daily_value, to_daily
 from helpers.data.network import combine
 from helpers.data.outlook import Outlook
 from helpers.data.project import DATA, StudyError
@@ -109,7 +109,10 @@ def _with_index(record: xr.DataArray, standard: str, notes: list[str]) -> xr.Dat
     lacking = ", ".join(name for name in POLLUTANTS if name not in values)
     partial = f" It may be too low, since the data has no {lacking}." * bool(lacking)
     notes.append(f"The AQI is computed from {', '.join(values)} by {standard}.{hourly}{partial}")
-    return with_variables(record, {"AQI": index.to_numpy(float).reshape(record.shape[:2])})
+    record = with_variables(record, {"AQI": index.to_numpy(float).reshape(record.shape[:2])})
+    return (
+        record.assign_coords(statistic=("variable", [*record["statistic"].data[:-1], TRAILING])) if hourly else record
+    )
 
 
 def _trim(record: xr.DataArray, settings: Settings, notes: list[str]) -> tuple[xr.DataArray, list[str]]:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from helpers.data.files import atomically
 from helpers.data.project import DATA, OUTPUT_MARK, OUTPUTS, SUMMARIES, StudyError
-from helpers.evaluation.cache import atomically, write_text
+from helpers.evaluation.cache import write_text
 from helpers.evaluation.runner import KEYS
 from helpers.evaluation.scores import daily_sums, overlap_days, scores_with_intervals
 from helpers.evaluation.significance import compare_losses

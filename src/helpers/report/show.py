@@ -20,7 +20,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from helpers.evaluation.cache import atomically, write_text
+from helpers.data.files import atomically
+from helpers.evaluation.cache import write_text
 from helpers.evaluation.run import Run
 from helpers.evaluation.store import published_claims, write_csv
 from helpers.evaluation.verdicts import Verdict
