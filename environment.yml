@@ -47,6 +47,7 @@ dependencies:
   - filelock
   # checks
   - pytest
+  - pytest-xdist
   - openpyxl  # writes the tests' workbooks
   - ruff
   - mypy

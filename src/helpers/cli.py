@@ -159,6 +159,7 @@ def test() -> None:
     """Lint, check types and run the tests, in a checkout."""
     from helpers.data.project import ROOT
 
-    for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["pytest"]):
+    pytest = ["pytest", "--numprocesses", "2", "--dist", "loadfile", "--no-loadscope-reorder"]
+    for check in (["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], pytest):
         if status := subprocess.call([sys.executable, "-m", *check], cwd=ROOT):
             raise typer.Exit(status)
