@@ -58,7 +58,7 @@ def plain_convolve(layer, padded):
     """A convolution along the hours, with the channels first."""
     windows = padded.flatten(0, 1).mT.contiguous()
     result = functional.conv1d(windows, layer.weight[:, :, 0], layer.bias, dilation=layer.dilation[1])
-    return result.mT.unflatten(0, padded.shape[:2])
+    return result.mT.unflatten(0, padded.shape[:2]).contiguous()
 
 
 def test_the_gramian_field_is_pyts_and_the_closed_form():
