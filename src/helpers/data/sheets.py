@@ -145,10 +145,7 @@ def _workbook(source: Source, content: bytes) -> Iterator[Sheet]:
         _check_workbook(zipfile.ZipFile(io.BytesIO(content)))
     book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
     for name in book.sheet_names:
-        rows = (
-            [_written(cell) for cell in row]
-            for row in book.get_sheet_by_name(name, load_merged_cells=False).to_python()
-        )
+        rows = ([_written(cell) for cell in row] for row in book.get_sheet_by_name(name).to_python())
         yield Sheet(source, *_grid(*_flat(rows)), name=name, form="workbook")
 
 
