@@ -60,7 +60,7 @@ def test_every_notebook_runs_on_the_simulated_study_without_a_warning(finished):
 def test_pages_work_offline_and_say_that_they_are_simulated(finished):
     out, _ = finished
     pages = {path.name: path.read_text("utf-8") for path in out.glob("*.html")}
-    assert len(pages) == len(choose([])) + 1
+    assert set(pages) == {f"{each.name}.html" for each in choose([])} | {"index.html", "bulletin.html"}
     for name, page in pages.items():
         assert "This data is simulated" in page and "<script" not in page and str(out) not in page
         for address in re.findall(r'(?:href|src)="(?!data:)([^"]*)"', page):

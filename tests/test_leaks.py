@@ -52,7 +52,8 @@ def test_no_forecast_changes_with_the_future(job_for, name, task):
 def test_a_forecast_is_the_same_alone_and_beside_others(job_for, name):
     job = job_for(MODELS[name], "next-day" if "day" in MODELS[name].steps else "next-hour")
     model, windows = job.fit().model, job.tested()[0]
-    np.testing.assert_allclose(model.predict(windows[3:4]), model.predict(windows[:9])[3:4], rtol=1e-4)
+    alone, together = (np.asarray(model.predict(batch)) for batch in (windows[3:4], windows[:9]))
+    np.testing.assert_allclose(alone, together.take([3], axis=-4), rtol=1e-4)  # any quantiles come first
 
 
 @pytest.mark.parametrize("model", [Ridge(), LightGBM()])
