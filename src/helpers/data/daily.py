@@ -38,10 +38,14 @@ def daily_value(hours: np.ndarray, variable: str) -> np.ndarray:
     return np.where(np.isnan(mean), np.nan, reduce(hours, axis=1)) if reduce else mean
 
 
+def is_whole_day(record: xr.DataArray, variable: str) -> pd.Series:
+    """For each day, whether any site has enough values for a daily one."""
+    return table(record, variable).resample("D").count().max(axis=1) >= (HOURS_NEEDED if record.step == "hour" else 1)
+
+
 def measured_days(record: xr.DataArray, variable: str) -> pd.DatetimeIndex:
-    """The days on which any site has enough values for a daily one."""
-    counts = table(record, variable).resample("D").count().max(axis=1)
-    return pd.DatetimeIndex(counts.index[counts >= (HOURS_NEEDED if record.step == "hour" else 1)])
+    whole = is_whole_day(record, variable)
+    return pd.DatetimeIndex(whole.index[whole])
 
 
 def to_daily(record: xr.DataArray, standard: str = "HJ633-2012") -> xr.DataArray:

@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from helpers.data import files
 from helpers.data.aqi import daily_aqi
-from helpers.data.daily import HOURS_NEEDED, TRAILING, daily_value, to_daily
+from helpers.data.daily import HOURS_NEEDED, TRAILING, daily_value, is_whole_day, to_daily
 from helpers.data.network import combine
 from helpers.data.outlook import Outlook
 from helpers.data.project import DATA, StudyError
@@ -140,8 +140,7 @@ def _periods(
     """
     values = {name: table(record, name) for name in targets}
     measured = pd.DataFrame({name: each.notna().any(axis=1) for name, each in values.items()}).resample("D").max()
-    needed = HOURS_NEEDED if record.step == "hour" else 1
-    whole = pd.DataFrame({name: (each.resample("D").count() >= needed).any(axis=1) for name, each in values.items()})
+    whole = pd.DataFrame({name: is_whole_day(record, name) for name in targets})
     days = measured.index[measured.any(axis=1)]
     start, span = days[0], (days[-1] - days[0]).days + 1
     test = pd.Timestamp(settings.test_from or start + pd.Timedelta(days=round(0.8 * span)))

@@ -75,9 +75,9 @@ def _still_serves(kept: xr.DataArray, record: xr.DataArray) -> bool:
     return bool(len(old) > len(record) / 2 and (changed <= 0.2 * both.sum(axis=0)).all())
 
 
-def _fitted_on(study: Study, cache: Cache, refit: bool) -> tuple[xr.DataArray, Outlook | None]:
+def _fitted_on(study: Study, variables: list[str], cache: Cache, refit: bool) -> tuple[xr.DataArray, Outlook | None]:
     """The data behind the fit in use. The fits themselves are in the cache, under that data and their code."""
-    layout = [study.record[:0], forecastable(study)[0], study.outlook and study.outlook.variables]
+    layout = [study.record[:0], variables, study.outlook and study.outlook.variables]
     key = "fitted-on-" + fingerprint(layout, study.step, _newest(study.record).hour)
     if refit or (kept := cache.get(key)) is None or not _still_serves(kept[0], study.record):
         cache[key] = kept = study.record, study.outlook
@@ -149,7 +149,7 @@ def issue(study: Study, cache: Cache, profile: Profile, refit: bool = False) -> 
     variables, notes = forecastable(study)
     if study.record.sel(time=slice(_newest(study.record) - SILENT, None), variable=variables).count() == 0:
         raise StudyError(f"{study.name}: nothing can be forecast from the newest readings. {' '.join(notes)}")
-    (record, outlook), (members, absence) = _fitted_on(study, cache, refit), roster(study, profile)
+    (record, outlook), (members, absence) = _fitted_on(study, variables, cache, refit), roster(study, profile)
     newest, take_over = _newest(study.record), _newest(record).normalize() + DAY
     tasks = [TASKS[name] for name in ("60-hours", "next-day", "week") if study.step in ("hour", TASKS[name].step)]
     hour, standard = newest.hour if study.step == "hour" else 23, study.settings.aqi_standard

@@ -19,6 +19,10 @@ def root(values: Any) -> Any:
     return np.sqrt(np.maximum(values, 0))
 
 
+def waves(turns: np.ndarray) -> list[np.ndarray]:
+    return [np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
+
+
 def mae(forecast: np.ndarray, truth: np.ndarray) -> float:
     return float(np.nanmean(np.abs(forecast - truth)))
 
@@ -69,7 +73,7 @@ def lead_features(windows: Windows, seasonal: bool) -> np.ndarray:
     """What is known of each lead: the calendar, and any weather ahead. origin × site × lead × feature."""
     turns = [windows.calendar("hour") / 24] if windows.step == "hour" else []
     turns += [windows.calendar("dayofyear") / 365.25] if seasonal else []
-    calendar = [wave(2 * np.pi * turn) for turn in turns for wave in (np.sin, np.cos)]
+    calendar = [wave for turn in turns for wave in waves(turn)]
     calendar += [windows.calendar("dayofweek") >= 5, np.broadcast_to(np.arange(windows.leads), windows.shape[::2])]
     columns = [np.broadcast_to(np.stack(calendar, axis=-1)[:, None], (*windows.shape[:3], len(calendar)))]
     if windows.weather_ahead:

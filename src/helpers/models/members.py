@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from helpers.models.base import Quantiles
-from helpers.models.features import LEVEL_SPAN, knows_seasons, root
-from helpers.models.relative import NEIGHBOURS, Surroundings, level, relative_features, site_marks, waves
+from helpers.models.features import LEVEL_SPAN, knows_seasons, root, waves
+from helpers.models.relative import NEIGHBOURS, Surroundings, level, relative_features, site_marks
 from helpers.models.torch_engine import TorchEngine
 from helpers.models.training import CHUNK_BYTES, Arrays, Network, Recipe
 from helpers.models.windows import Examples, Windows

@@ -6,7 +6,7 @@ import numpy as np
 
 from helpers.data.variables import AIR
 from helpers.kernels.geography import stencil
-from helpers.models.features import LEVEL_SPAN, root
+from helpers.models.features import LEVEL_SPAN, root, waves
 from helpers.models.windows import Windows
 
 LAGS = {"hour": (0, 1, 2, 3, 4, 6, 9, 12, 15, 18, 21, 23, 30, 36, 48, 72), "day": (0, 1, 2, 3, 4, 6)}
@@ -26,10 +26,6 @@ def level(windows: Windows, variables: list[str] | None = None) -> np.ndarray:
     step = windows.finest_step
     recent, ever = (windows.mean(span, variables, step) for span in (LEVEL_SPAN[step], 10**9))
     return np.maximum(recent, 0.05 * np.abs(ever).mean(axis=1, keepdims=True) + 1e-6)
-
-
-def waves(turns: np.ndarray) -> list[np.ndarray]:
-    return [np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
 
 
 def site_marks(windows: Windows) -> np.ndarray:
