@@ -9,8 +9,10 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from helpers.cli import app
-from helpers.evaluation.store import published_claims, write_csv
-from helpers.report import front
+from helpers.data.writing import write_csv
+from helpers.evaluation.store import published_claims
+from helpers.report.published import read_report
+from helpers.report.rulings import judge
 from helpers.report.summary import write_summary
 
 from .test_browser import faults
@@ -51,7 +53,7 @@ def publish(folder):
 
 
 def judged(*folders):
-    return front.judge({"id": "vmd-01", "paper": "vmd"}, list(map(front.read_report, folders)))
+    return judge({"id": "vmd-01", "paper": "vmd"}, list(map(read_report, folders)))
 
 
 @pytest.mark.parametrize(

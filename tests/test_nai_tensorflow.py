@@ -17,7 +17,8 @@ from helpers.evaluation import TASKS, InTime
 from helpers.evaluation.jobs import Job
 from helpers.evaluation.leaks import check_for_leaks
 from helpers.evaluation.profiles import PROFILES
-from helpers.models.mtft import RECIPE, Mtft, positions
+from helpers.models.features import positions
+from helpers.models.mtft import RECIPE, Mtft
 from helpers.models.tensorflow_engine import TensorFlowEngine, tensorflow
 from helpers.models.training import Recipe, mean_loss
 
@@ -137,7 +138,7 @@ def test_no_module_imports_tensorflow_and_it_can_follow_pytorch():
 
 
 def test_positions_are_the_transformers():
-    assert positions(28)[5, [0, 1, 32, 33]] == pytest.approx([np.sin(5), np.cos(5), np.sin(0.05), np.cos(0.05)])
+    assert positions(28, 64)[5, [0, 1, 32, 33]] == pytest.approx([np.sin(5), np.cos(5), np.sin(0.05), np.cos(0.05)])
 
 
 if __name__ == "__main__":

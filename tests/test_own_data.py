@@ -8,8 +8,8 @@ import pytest
 
 from helpers.data import StudyError, load_study
 from helpers.data.project import OUTPUTS
+from helpers.data.writing import write_csv
 from helpers.evaluation import Run
-from helpers.evaluation.store import write_csv
 from helpers.models.baselines import Climatology, Persistence
 from helpers.models.tabular import Ridge
 from helpers.report.batch import run_notebooks

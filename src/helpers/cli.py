@@ -28,6 +28,7 @@ def main() -> None:
     """Test air-quality forecasting methods fairly on monitoring data."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the letters of a site's name
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
     if local := os.environ.get("AIRSTUDY_DATA"):  # JupyterLab's kernels start in another folder
         os.environ["AIRSTUDY_DATA"] = str(Path(local).expanduser().resolve())
 
@@ -205,7 +206,6 @@ def lab(context: typer.Context) -> None:
         _say_which_notebooks()
     if not find_spec("jupyterlab"):
         _fail(f"JupyterLab isn't installed: run `{sys.executable} -m pip install jupyterlab`")
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
     command = [sys.executable, "-m", "jupyterlab", "--notebook-dir", str(workspace().notebooks), *context.args]
     raise typer.Exit(subprocess.call(command))
 

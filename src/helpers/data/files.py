@@ -1,6 +1,5 @@
 """Finding a study's files: on disk, in zips, or by download."""
 
-import errno
 import glob
 import gzip
 import hashlib
@@ -9,14 +8,14 @@ import os
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
 from helpers.data.progress import progress
-from helpers.data.project import CARRY_ON, DATA, INSTALLED, OUTPUT_MARK, OUTPUTS, Stopped, StudyError
+from helpers.data.project import DATA, INSTALLED, OUTPUT_MARK, OUTPUTS, StudyError
 
 SOURCES = DATA / "sources.csv"
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -70,25 +69,6 @@ def naming(source: object) -> Iterator[None]:
         raise type(error)(f"{source}: {error}") from error
     except DAMAGED as error:
         raise StudyError(f"{source}: it is damaged, locked or can't be opened ({error})") from error
-
-
-@contextmanager
-def atomically(path: Path) -> Iterator[Path]:
-    """A temporary path that becomes `path` only if the block succeeds, and only once it is all on the disk."""
-    temporary = path.with_name(f".{path.name}.{os.getpid()}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        with temporary.open("r+b") as written:  # or after a power cut, the name could be there without the content
-            os.fsync(written)
-        temporary.replace(path)
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise
-        raise Stopped(f"there is no room for {path} ({os.strerror(error.errno)}): make some. {CARRY_ON}") from None
-    finally:
-        with suppress(FileNotFoundError, NotADirectoryError):
-            temporary.unlink()
 
 
 def _is_data(name: str) -> bool:

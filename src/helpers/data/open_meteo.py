@@ -14,7 +14,6 @@ import xarray as xr
 from pydantic import HttpUrl
 
 from helpers.data.clock import local
-from helpers.data.files import atomically
 from helpers.data.layouts import zone_named
 from helpers.data.outlook import Outlook
 from helpers.data.progress import progress
@@ -22,6 +21,7 @@ from helpers.data.project import StudyError
 from helpers.data.record import STEPS, names
 from helpers.data.settings import OpenMeteo
 from helpers.data.variables import WEATHER
+from helpers.data.writing import write_text
 
 CREDIT = "Weather data by Open-Meteo.com (CC BY 4.0)"
 NAMES = {
@@ -105,8 +105,7 @@ def _fetch(
         where = {axis: ",".join(map(str, points[batch, i])) for i, axis in enumerate(("latitude", "longitude"))}
         for place, hourly in zip(batch, _checked(_ask(url, query | where), units, len(batch))):
             kept[place] = {"asked": str(_now()), "hourly": hourly}
-            with atomically(paths[place]) as part:
-                part.write_text(json.dumps(kept[place]))
+            write_text(paths[place], json.dumps(kept[place]))
     tables = []
     for place, reply in kept.items():
         valid = pd.to_datetime(reply["hourly"]["time"], unit="s")

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from helpers.data.aqi import daily_aqi
-from helpers.data.files import atomically
 from helpers.data.record import names
 from helpers.data.study import Study
+from helpers.data.writing import atomically
 from helpers.evaluation.issuing import Issue, index_pollutants
 
 FOLDER = "forecasts"

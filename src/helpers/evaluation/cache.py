@@ -1,4 +1,4 @@
-"""Files that are whole or absent, and a cache made of them."""
+"""A cache on disk, which an interruption can't damage."""
 
 import os
 import pickle
@@ -8,16 +8,11 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from helpers.data.files import atomically
 from helpers.data.project import CARRY_ON, StudyError
+from helpers.data.writing import atomically, write_bytes
 from helpers.evaluation.fingerprint import fingerprint
 
 T = TypeVar("T")
-
-
-def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
-    with atomically(path) as temporary:
-        temporary.write_bytes(text.encode(encoding))
 
 
 class Cache:
@@ -38,8 +33,7 @@ class Cache:
         return (self.folder / key).read_bytes()
 
     def write(self, key: str, pickled: bytes) -> None:
-        with atomically(self.folder / key) as temporary:
-            temporary.write_bytes(pickled)
+        write_bytes(self.folder / key, pickled)
 
     def __getitem__(self, key: str) -> Any:
         try:

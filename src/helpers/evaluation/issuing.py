@@ -11,7 +11,7 @@ from helpers.data.daily import daily_value, measured_days
 from helpers.data.outlook import Outlook
 from helpers.data.project import StudyError
 from helpers.data.record import STEPS, extended, has_usual_statistic, table
-from helpers.data.study import Study
+from helpers.data.study import FEWEST_FOR_BASELINES, Study
 from helpers.data.variables import POLLUTANTS, VARIABLES
 from helpers.evaluation import workers
 from helpers.evaluation.cache import Cache
@@ -26,7 +26,7 @@ from helpers.models.chronos import Chronos
 
 KEEP = 30 * DAY  # how long a fit is used
 CALIBRATION_DAYS = 180  # at most, and no more than three tenths of the record
-FEWEST_DAYS = 28
+FEWEST_DAYS = sum(FEWEST_FOR_BASELINES.values())
 SILENT = 3 * DAY  # after this long without a reading, a forecast no longer counts towards the AQI or the bulletin
 LONGEST_WINDOW = 70 * DAY  # no member looks further back
 COLUMNS = ["site", "variable", "origin", "time", "lead", "forecast", "q10", "q90", "step", "unit", "limit", "chance"]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from helpers.data.daily import measured_days
 from helpers.data.record import make_record, names, table
 from helpers.data.study import FEWEST_DAYS, Study
 from helpers.data.variables import AIR
@@ -18,10 +19,6 @@ from helpers.models.base import Model
 from helpers.models.nai import VALIDATION_SHARE
 
 TESTED_MONTHS = 18
-
-
-def _measured_days(study: Study, variable: str) -> pd.DatetimeIndex:
-    return pd.DatetimeIndex(table(study.daily, variable).dropna(how="all").index)
 
 
 def _enough(days: pd.DatetimeIndex, split: InTime) -> bool:
@@ -73,7 +70,7 @@ def main_variables(study: Study) -> list[str]:
         return ["NAI"]
     target = study.targets[0]
     split = InTime(study.validation_from, study.test_from)
-    ozone = target != "O3" and "O3" in study.air and _enough(_measured_days(study, "O3"), split)
+    ozone = target != "O3" and "O3" in study.air and _enough(measured_days(study.daily, "O3"), split)
     return [target, "O3"] if ozone else [target]
 
 
@@ -96,7 +93,8 @@ class Experiment:
         self.ranked_seeds = 1 if profile.name == "quick" else self.published_seeds
         self.seeds = self.published_seeds if profile.name == "paper" else profile.seeds if full else 1
         self.folds = {
-            name: expanding_folds(_measured_days(study, name), count) or [self.run.split] for name in self.variables
+            name: expanding_folds(measured_days(study.daily, name), count) or [self.run.split]
+            for name in self.variables
         }
 
     def jobs(self, models: Sequence[Model], variables: Sequence[str] | None = None, **options: Any) -> list[Job]:

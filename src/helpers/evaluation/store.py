@@ -3,15 +3,13 @@
 import hashlib
 import json
 import os
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
-from helpers.data.files import atomically
 from helpers.data.project import DATA, OUTPUT_MARK, OUTPUTS, SUMMARIES, StudyError
-from helpers.evaluation.cache import write_text
+from helpers.data.writing import atomically, check_ours, not_ours, write_text
 from helpers.evaluation.runner import KEYS
 from helpers.evaluation.scores import daily_sums, overlap_days, scores_with_intervals
 from helpers.evaluation.significance import compare_losses
@@ -21,20 +19,6 @@ from helpers.evaluation.verdicts import Verdict
 FORMAT = 1
 COLUMNS = [*KEYS, "site", "origin", "lead", "time", "observed", "forecast", "q10", "q90"]
 SCORES = [*KEYS, "n", "mae", "rmse", "r2", "mape", "skill", "bias", "skill_low", "skill_high", "r2_low", "r2_high"]
-
-
-def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    """Save a table, without its index, for both Excel and `pandas.read_csv`.
-
-    A byte order mark makes Excel show Chinese, and text that it would run as a formula gets a leading apostrophe.
-    """
-
-    def inert(value: object) -> object:
-        formula = isinstance(value, str) and re.match(r"[\t\r]|\s*([=@＝＠]|[+\-＋－](?![\d.,% ]*$))", value)
-        return f"'{value}" if formula else value
-
-    safe = frame.astype(object).map(inert).set_axis([inert(name) for name in frame], axis=1)
-    write_text(path, safe.to_csv(index=False), "utf-8-sig")
 
 
 @dataclass
@@ -63,14 +47,9 @@ def file_state(path: str | Path) -> list[int]:
     return [os.stat(path).st_size, os.stat(path).st_mtime_ns] if os.path.exists(path) else []
 
 
-def _not_ours(path: Path) -> StudyError:
-    return StudyError(f"{path.parent} holds {path.name}, which airstudy didn't write: move it, or choose another --out")
-
-
-def check_ours(path: Path, mark: bytes) -> None:
-    """Refuse to replace a file, unless it holds the `mark` of one that airstudy wrote."""
-    if path.exists() and not (mark and path.is_file() and mark in path.read_bytes()):
-        raise _not_ours(path)
+def is_summed_up(folder: Path) -> bool:
+    """Whether the folder holds the run.json of a study."""
+    return (record := folder / "run.json").is_file() and b'"airstudy"' in record.read_bytes()
 
 
 class Store:
@@ -91,17 +70,11 @@ class Store:
         """Make `out` an output folder, unless that would overwrite someone else's files."""
         if out.exists() and not out.is_dir():
             raise StudyError(f"{out} is a file: choose a folder for the output")
-        marked, record = (out / OUTPUT_MARK).exists(), out / "run.json"
-        summed_up = record.is_file() and b'"airstudy"' in record.read_bytes()
-        names = (
-            []
-            if summed_up
-            else SUMMARIES
-            if marked
-            else [*OUTPUTS, *(page.name for page in out.glob("[0-9][0-9]_*.html"))]
-        )
-        for path in (out / name for name in names if (out / name).exists()):
-            raise _not_ours(path)
+        if not is_summed_up(out):
+            pages = (page.name for page in out.glob("[0-9][0-9]_*.html"))
+            names = SUMMARIES if (out / OUTPUT_MARK).exists() else (*OUTPUTS, *pages)
+            for path in (out / name for name in names if (out / name).exists()):
+                raise not_ours(path)
         write_text(out / OUTPUT_MARK / ".gitignore", "*\n")
 
     def reserve(self, findings: Findings, name: str) -> Path:

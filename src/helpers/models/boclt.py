@@ -11,7 +11,7 @@ from helpers.data.variables import POLLUTANTS
 from helpers.kernels.geography import nearest
 from helpers.kernels.moran import local_moran
 from helpers.models.boclt_cleaning import limits
-from helpers.models.features import root
+from helpers.models.features import positions, root
 from helpers.models.scaling import Scaler
 from helpers.models.torch_engine import TorchEngine
 from helpers.models.training import Arrays, Network, Recipe
@@ -40,11 +40,11 @@ def bridge(values: np.ndarray) -> np.ndarray:
     return first + (last - first) * (steps - before) / np.maximum(after - before, 1)
 
 
-def moran_index(values: np.ndarray, positions: np.ndarray, threshold: float = THRESHOLD) -> np.ndarray:
+def moran_index(values: np.ndarray, coordinates: np.ndarray, threshold: float = THRESHOLD) -> np.ndarray:
     """Local Moran's I of (..., sites), and 0 where it is weak or undefined, as it is for a site with no position."""
-    located, index = np.isfinite(positions).all(axis=1), np.zeros(values.shape)
+    located, index = np.isfinite(coordinates).all(axis=1), np.zeros(values.shape)
     if k := min(NEIGHBOURS, max(int(located.sum()) - 1, 0) // 2):
-        neighbours = nearest(positions[located], k)
+        neighbours = nearest(coordinates[located], k)
         index[..., located] = local_moran(values[..., located], neighbours, permutations=0, threads=1).statistic
     return np.where(np.abs(index) >= threshold, index, 0)
 
@@ -62,8 +62,7 @@ class BocltNet(nn.Module):
         self.main = nn.LSTM(features, 64, model.layers, batch_first=True, dropout=model.dropout, bidirectional=True)
         self.auxiliary = nn.LSTM(features, 32, 3, batch_first=True, dropout=model.dropout)
         self.join = nn.Linear(2 * 64 + 32, WIDTH)
-        angles = torch.arange(window(leads))[:, None] / 10_000 ** (torch.arange(0, WIDTH, 2) / WIDTH)
-        self.positions = nn.Buffer(torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1))
+        self.positions = nn.Buffer(torch.from_numpy(positions(window(leads), WIDTH)))
         layers = [nn.TransformerEncoderLayer(WIDTH, 4, 256, dropout=0, batch_first=True) for _ in range(2)]
         self.encoder = nn.Sequential(*layers)
         self.gate, self.output = nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, leads)

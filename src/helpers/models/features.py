@@ -23,6 +23,12 @@ def waves(turns: np.ndarray) -> list[np.ndarray]:
     return [np.sin(2 * np.pi * turns), np.cos(2 * np.pi * turns)]
 
 
+def positions(days: int, width: int) -> np.ndarray:
+    """A Transformer's marks of position, with sines in the even channels and cosines in the odd ones: day × channel."""
+    angles = np.arange(days)[:, None] / 10_000 ** (np.arange(0, width, 2) / width)
+    return np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(days, width).astype(np.float32)
+
+
 def mae(forecast: np.ndarray, truth: np.ndarray) -> float:
     return float(np.nanmean(np.abs(forecast - truth)))
 

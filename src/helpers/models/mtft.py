@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from helpers.models.features import positions
 from helpers.models.nai import HUBER, WEEK_FEATURES, DailyNetwork, Features
 from helpers.models.tensorflow_engine import TensorFlowEngine, tensorflow
 from helpers.models.training import Arrays, Recipe
@@ -13,12 +12,6 @@ from helpers.models.windows import Windows
 WIDTH, HEADS, LAYERS = 64, 4, 2
 FEED_FORWARD = 128  # assumed
 RECIPE = Recipe(rate=3e-4, batch=32, epochs=200, patience=25, loss="huber", halve_after=8)
-
-
-def positions(days: int) -> np.ndarray:
-    """Sines in the even channels and cosines in the odd ones: day × channel."""
-    angles = np.arange(days)[:, None] / 10_000 ** (np.arange(0, WIDTH, 2) / WIDTH)
-    return np.stack([np.sin(angles), np.cos(angles)], axis=-1).reshape(days, WIDTH).astype(np.float32)
 
 
 def mtft_net(days: int, features: int, leads: int, kernel: int) -> Any:
@@ -36,7 +29,7 @@ def mtft_net(days: int, features: int, leads: int, kernel: int) -> Any:
         states = layers.Dense(WIDTH, **penalised)(window)
     else:
         states = layers.Conv1D(WIDTH, kernel, padding="causal", **penalised)(window)
-    states += positions(days)[None]
+    states += positions(days, WIDTH)[None]
     for layer in range(1, LAYERS + 1):
         asking = states[:, -1:] if layer == LAYERS else states  # only the last day of the last layer is ever read
         attention = layers.MultiHeadAttention(HEADS, WIDTH // HEADS, kernel_initializer=small(stddev=0.02))

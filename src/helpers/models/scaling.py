@@ -30,7 +30,7 @@ class Scaler:
         self,
         train: Examples,
         variables: Sequence[str],
-        kind: Literal["min-max", "standard", "robust"],
+        kind: Literal["min-max", "standard"],
         warp: Callable[[np.ndarray], np.ndarray] = np.asarray,
     ) -> None:
         self.variables, self.warp = list(variables), warp
@@ -38,13 +38,10 @@ class Scaler:
         for position, name in enumerate(variables):
             values = warp(train.history(name).to_numpy())
             if len(values := values[np.isfinite(values)]):
-                low, lower, middle, upper, high = np.percentile(values, [0, 25, 50, 75, 100])
-                self.centre[position], self.spread[position] = {
-                    "min-max": (low, high - low),
-                    "standard": (values.mean(), values.std()),
-                    "robust": (middle, upper - lower or values.std()),
-                }[kind]
-                self.spread[position] *= high > low  # rounding can give a constant an SD
+                low, width = values.min(), np.ptp(values)
+                centre, spread = {"min-max": (low, width), "standard": (values.mean(), values.std())}[kind]
+                self.centre[position] = centre
+                self.spread[position] = spread * (width > 0)  # rounding can give a constant an SD
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """Scale an array whose last axis is the variables. What is still unknown becomes the centre."""

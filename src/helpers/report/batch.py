@@ -14,9 +14,8 @@ import papermill
 import psutil
 from nbclient.exceptions import DeadKernelError
 
-from helpers.data.files import atomically
 from helpers.data.project import CARRY_ON, Stopped, StudyError
-from helpers.evaluation.cache import write_text
+from helpers.data.writing import atomically, write_text
 from helpers.evaluation.run import Run
 from helpers.report import reuse
 from helpers.report.catalogue import Notebook
@@ -130,7 +129,6 @@ def run_notebooks(
     for each in chosen:
         run.store.check(f"executed/{each.path.name}", b'"papermill"')
         run.store.check(f"{each.name}.html", PAGE_MARK)
-    os.environ["JUPYTER_PREFER_ENV_PATH"] = "1"  # this environment's kernel, not one of the same name elsewhere
     # A closing kernel kills its workers. joblib's tracker then cleans up after them, and need not say so.
     os.environ["PYTHONWARNINGS"] = ",".join(filter(None, [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]))
     logging.getLogger("papermill").setLevel(logging.ERROR)

@@ -1,7 +1,6 @@
 """What a duty forecaster sends on: one page, and the table behind it."""
 
 import base64
-import io
 from pathlib import Path
 
 import pandas as pd
@@ -14,11 +13,10 @@ from helpers.data.open_meteo import CREDIT
 from helpers.data.record import table
 from helpers.data.study import Study
 from helpers.data.variables import label
+from helpers.data.writing import check_ours, write_csv, write_text
 from helpers.evaluation import archive
-from helpers.evaluation.cache import write_text
 from helpers.evaluation.issuing import Issue
 from helpers.evaluation.scores import coverage, scores
-from helpers.evaluation.store import check_ours, write_csv
 from helpers.report import figures, style
 from helpers.report.pages import PAGE_MARK, fill
 from helpers.report.words import SIMULATED, amount, listing, percent
@@ -110,8 +108,6 @@ def publish(study: Study, issue: Issue, out: Path, profile: str) -> pd.DataFrame
         check_ours(out / name, mark)
     archive.keep(issue, out)
     record = track_record(study, out)
-    with figures.laid_out(figure := outlook_figure(study, issue), dpi=150):
-        figure.savefig(image := io.BytesIO(), format="png")
     days = issue.current[issue.current["step"] == "day"]
     target = main_variable(study, issue)
     shown = days[days["variable"] == ("AQI" if "AQI" in set(days["variable"]) else target)]
@@ -133,7 +129,7 @@ def publish(study: Study, issue: Issue, out: Path, profile: str) -> pd.DataFrame
         today=issue.today.nlargest(1, "aqi").to_dict("index"),
         week={site: shown[shown["site"] == site].to_dict("records") for site in worst},
         colours=categories(study.settings.aqi_standard),
-        image=base64.b64encode(image.getvalue()).decode(),
+        image=base64.b64encode(figures.png(outlook_figure(study, issue), dpi=150)).decode(),
         stale=stale_sites(study, issue),
         record=record[record["variable"] == target].to_dict("records"),
         weather_credit=CREDIT if asked and asked.open_meteo else "",

@@ -12,13 +12,13 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy import stats
 from scipy.ndimage import gaussian_filter
 
+from helpers.data.cells import COMPASS
 from helpers.evaluation.scores import RESAMPLES, block_length, interval, resample_counts
 from helpers.report.style import ACCENT, MUTED
 
 EPISODE_DAYS = 7  # added to the bootstrap's blocks, so that an episode is drawn whole
 FEWEST_MONTHS = 24  # for a trend to be told from the annual cycle
 CALM = 0.5  # m/s; a lighter wind has no direction
-COMPASS = ["N", "NNE", "NE", "ENE", "E", "ESE", "SE", "SSE", "S", "SSW", "SW", "WSW", "W", "WNW", "NW", "NNW"]
 
 
 def network_mean(values: pd.DataFrame) -> pd.Series:

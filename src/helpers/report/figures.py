@@ -1,5 +1,6 @@
 """Figures and tables of forecasts that several notebooks draw. Each takes a table of cases."""
 
+import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
@@ -44,6 +45,13 @@ def laid_out(figure: Figure, dpi: int) -> Iterator[None]:
         figure.set_layout_engine(None)
         yield
     plt.close(figure)
+
+
+def png(figure: Figure, dpi: int, **metadata: str) -> bytes:
+    """The figure as an image. It is closed afterwards."""
+    with laid_out(figure, dpi):
+        figure.savefig(image := io.BytesIO(), format="png", metadata=metadata)
+    return image.getvalue()
 
 
 def legend(figure: Figure, columns: int = 5) -> None:

@@ -14,7 +14,7 @@ from PIL import Image
 from pygments.formatters import HtmlFormatter
 
 from helpers.data.variables import label
-from helpers.evaluation.cache import write_text
+from helpers.data.writing import write_text
 from helpers.evaluation.run import Run
 from helpers.evaluation.store import Findings
 from helpers.report import words

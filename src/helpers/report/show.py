@@ -19,11 +19,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from helpers.data.files import atomically
 from helpers.data.variables import label
-from helpers.evaluation.cache import write_text
+from helpers.data.writing import atomically, write_csv, write_text
 from helpers.evaluation.run import Run
-from helpers.evaluation.store import published_claims, write_csv
+from helpers.evaluation.store import published_claims
 from helpers.evaluation.verdicts import Verdict, every
 from helpers.report.figures import laid_out
 from helpers.report.summary import write_summary

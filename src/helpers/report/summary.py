@@ -1,38 +1,25 @@
 """The files that sum up an output folder: the index, scores, claims, methods and the record of the run."""
 
 import json
-import re
 from dataclasses import asdict
 from importlib.metadata import version
 
 import pandas as pd
 
-from helpers.data.project import DATA
 from helpers.data.variables import label
-from helpers.evaluation.cache import write_text
+from helpers.data.writing import write_csv, write_text
 from helpers.evaluation.fingerprint import versions
 from helpers.evaluation.profiles import ALL, PROFILES, STANDARD_FOR
 from helpers.evaluation.run import Run
-from helpers.evaluation.store import SCORES, Findings, Store, write_csv
+from helpers.evaluation.store import SCORES, Findings, Store
 from helpers.evaluation.tasks import PROTOCOLS
 from helpers.evaluation.verdicts import Verdict
 from helpers.report.catalogue import notebooks
-from helpers.report.front import PAPERS
 from helpers.report.pages import published, render, write_page, write_pages
+from helpers.report.papers import PAPERS, REFERENCES, citations
 from helpers.report.words import SIMULATED, listing
 
 FEW_DAYS = 30
-
-
-class _Snapshot(Store):
-    """A store that has read its results once."""
-
-    def __init__(self, store: Store) -> None:
-        vars(self).update(vars(store))
-        self._found = store.findings()
-
-    def findings(self) -> dict[str, Findings]:
-        return self._found
 
 
 def about(run: Run) -> str:
@@ -93,7 +80,7 @@ def _index(run: Run, findings: dict[str, Findings], claims: pd.DataFrame, best: 
     )
 
 
-def _methods(run: Run, found: dict[str, Findings], results: pd.DataFrame, references: str, sentence: str) -> str:
+def _methods(run: Run, found: dict[str, Findings], results: pd.DataFrame, sentence: str) -> str:
     profile = PROFILES[run.profile.name]
     budgets = [asdict(budget) for budget in (profile.headline, profile.side, profile.sweep)]
     return render(
@@ -108,16 +95,15 @@ def _methods(run: Run, found: dict[str, Findings], results: pd.DataFrame, refere
         budgets={name: ["no limit" if b[name] == ALL else f"{b[name]:,}" for b in budgets] for name in budgets[0]},
         exceptions={name: own for name, own in STANDARD_FOR.items() if profile.name == "standard" and name in found},
         assumptions={m: a for each in found.values() for m, a in each.assumptions.items()},
-        cited=re.findall(r"^@\w+\{(.+),", references, re.MULTILINE),
+        cited=list(citations()),
         versions=versions(),
     )
 
 
 def write_summary(run: Run) -> None:
-    store = _Snapshot(run.store)
+    store = run.store
     found, results, claims = store.findings(), store.results(), store.claims()
     best, sentence = answers(store), about(run)
-    references = (DATA / "references.bib").read_text("utf-8")
     record = {
         "study": run.study.name,
         "about": sentence,
@@ -136,8 +122,8 @@ def write_summary(run: Run) -> None:
     }
     files = {
         "run.json": json.dumps(record, indent=1, ensure_ascii=False) + "\n",
-        "methods.md": _methods(run, found, results, references, sentence),
-        "references.bib": references,
+        "methods.md": _methods(run, found, results, sentence),
+        "references.bib": REFERENCES.read_text("utf-8"),
     }
     for name, text in files.items():
         write_text(run.out / name, text)
