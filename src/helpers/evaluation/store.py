@@ -1,5 +1,6 @@
 """An output folder's results: for each notebook, its predictions and one JSON file of what it found."""
 
+import copy
 import hashlib
 import json
 import os
@@ -57,6 +58,7 @@ class Store:
 
     def __init__(self, out: Path, key: str) -> None:
         self.out, self.key = out, key
+        self._held: dict[str, Findings] | None = None
         for findings in self._all():
             if findings.key != key:
                 for name in [*findings.files, f"results/{findings.notebook}.json"]:
@@ -100,7 +102,15 @@ class Store:
         return [Findings(**each) for each in stored]
 
     def findings(self) -> dict[str, Findings]:
+        if self._held is not None:
+            return self._held
         return {each.notebook: each for each in self._all() if each.key == self.key}
+
+    def snapshot(self) -> "Store":
+        """A copy for reading, which answers every question from the files as they are now."""
+        held = copy.copy(self)
+        held._held = self.findings()
+        return held
 
     def write(self, findings: Findings) -> None:
         write_text(self.out / "results" / f"{findings.notebook}.json", json.dumps(asdict(findings), ensure_ascii=False))

@@ -101,7 +101,7 @@ def _methods(run: Run, found: dict[str, Findings], results: pd.DataFrame, senten
 
 
 def write_summary(run: Run) -> None:
-    store = run.store
+    store = run.store.snapshot()
     found, results, claims = store.findings(), store.results(), store.claims()
     best, sentence = answers(store), about(run)
     record = {
