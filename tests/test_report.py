@@ -65,8 +65,8 @@ def test_a_figure_is_drawn_once_for_each_file_and_keeps_its_layout(page):
 
 
 def test_a_summary_reads_the_results_once(page, monkeypatch):
-    reads, findings = [], Store.findings
-    monkeypatch.setattr(Store, "findings", lambda store: reads.append(1) or findings(store))
+    reads, from_disk = [], Store._all
+    monkeypatch.setattr(Store, "_all", lambda store: reads.append(1) or from_disk(store))
     write_summary(page.run)
     assert len(reads) == 1
 
