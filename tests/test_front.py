@@ -83,6 +83,7 @@ def test_the_rule(tmp_path, own, others, outcome, by, dissents):
     assert claim["outcome"] == outcome and set(claim["rulings"]) == set(own)
     assert [[row["study"].folder.name for row in answer[part]] for part in ("by", "dissents")] == [by, dissents]
     assert claim["decided"] == (outcome in (YES, NO, "only as published"))
+    assert claim["half_decided"] == (outcome == OPEN and PUBLISHED in own)
     assert claim["elsewhere"] == (claim["decided"] and by != ["own"])
 
 

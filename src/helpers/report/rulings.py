@@ -44,6 +44,7 @@ def judge(claim: dict, reports: list[Report]) -> dict:
     return claim | {
         "outcome": ONLY_AS_PUBLISHED if outcome == Verdict.NOT_SUPPORTED and deciders & held else outcome,
         "decided": decided,
+        "half_decided": not decided and any(ruling["verdict"] in DECIDED for ruling in rulings.values()),
         "elsewhere": decided and not answer["by"][0]["own"],
         "rulings": rulings,
         "needs": needs[0] if needs and not decided else "",
