@@ -104,7 +104,7 @@ def test_the_page_states_the_results_and_works_in_a_browser(tmp_path):
     page = (tmp_path / "index.html").read_text("utf-8")
     scores, ranking, claims = re.findall(r'class="finding">(.*?)<', page)
     assert "0.92 to 0.99" in scores and "VMD-CSA-CNN-LSTM falls furthest, from 0.98 to −0.04" in scores
-    assert re.search("in 0 of 2 rankings.*baseline in none; our ensemble comes first in 2", ranking)
+    assert re.search("in 0 of 2 rankings.*baseline in none; our ensemble comes first in 2 of the 2", ranking)
     assert "decides 1: it supports 0 and goes against 1, of which 1 holds only as published" in claims
     assert re.findall(r'<div class="claim" id="(.*?)"', page) == list(published_claims()["id"])
     assert "but <b>supported</b> in &lt;a #1&gt;" in page and "Ten years." in page and "A &amp; B" in page

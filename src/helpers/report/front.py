@@ -81,11 +81,13 @@ def _ranking_sentence(board: list[dict]) -> str:
         return ""
     skilled = sum(row["paper"]["skill_low"] > 0 for row in rows)
     ahead = sum(row["paper"]["mae"] < row["baseline"]["mae"] for row in rows)
-    ((winner, wins),) = Counter(row["best"]["model"] for row in rows).most_common(1)
+    firsts, entered = Counter(row["best"]["model"] for row in rows), sum("ensemble" in row["skills"] for row in rows)
+    winner = "{} comes first in {}".format(*firsts.most_common(1)[0])
+    ours = f"our ensemble comes first in {firsts['ensemble']} of the {entered} that it entered"
     return (
         f"From the past only, the papers' best model clearly beats repeating the last value in {skilled} of "
         f"{len(rows)} ranking{'s' * (len(rows) > 1)}, and is ahead of the best plain baseline in {ahead or 'none'}; "
-        f"{'our ' * (winner == 'ensemble')}{winner} comes first in {wins}."
+        f"{ours if entered else winner}."
     )
 
 
