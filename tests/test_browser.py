@@ -88,9 +88,7 @@ def test_each_kind_of_fault_is_noticed(tmp_path):
 
 
 def test_the_published_reports_work_offline_and_stay_small():
-    if not (ROOT / "reports" / "index.html").exists():
-        assert not list(ROOT.glob("reports/*/run.json")), "the reports have no front page: run airstudy publish"
-        return
+    assert (ROOT / "reports" / "index.html").exists()
     files = [path for path in [*ROOT.glob("reports/*"), *ROOT.glob("reports/*/*")] if path.is_file()]
     assert sum(path.stat().st_size for path in files) <= 25e6
     assert faults(ROOT / "reports") == []

@@ -92,11 +92,14 @@ def page_key(run: Run, notebook: Notebook) -> str:
     return f"page-{run.store.key}-{notebook.name}"
 
 
-def write_pages(run: Run, pages: list[Notebook]) -> None:
+def write_pages(run: Run, found: Mapping[str, Findings]) -> None:
     """Wrap each notebook's body in the navigation, which links only to pages that exist."""
+    pages = published(found)
     for page, following in zip(pages, [*pages[1:], None]):
         if (key := page_key(run, page)) in run.cache:
             run.store.check(f"{page.name}.html", PAGE_MARK)
             body, sections = run.cache[key]
             about = {"pages": pages, "page": page, "following": following, "body": body, "sections": sections}
-            write_page(run.out / f"{page.name}.html", render("notebook.html", run, **about))
+            anchors = {f"{claim['id']}-{claim['protocol']}": claim["id"] for claim in found[page.name].claims}
+            unshown = {anchor: claim for anchor, claim in anchors.items() if f'id="{anchor}"' not in body}
+            write_page(run.out / f"{page.name}.html", render("notebook.html", run, unshown=unshown, **about))

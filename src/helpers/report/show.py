@@ -103,7 +103,7 @@ class Page:
         write_text(self._file("tables", name, ".tex"), latex.to_latex(hrules=True, column_format=alignment))
         if not shown:
             saved = self._file("tables", name, ".csv").relative_to(self.run.out)
-            display(HTML(f'<p class="caption">{self._paragraph(f"{caption} Saved as `{saved}`.")}</p>'))
+            display(HTML(f'<p class="caption">{self._paragraph(f"{caption} A run saves it as `{saved}`.")}</p>'))
             return
 
         def row(cells: Iterable[Any], tag: str) -> str:

@@ -130,4 +130,4 @@ def write_summary(run: Run) -> None:
     write_csv(run.out / "scores.csv", results[[*SCORES, "inputs", "notebook"]])
     write_csv(run.out / "claims.csv", claims[["id", "protocol", "verdict", "measured", "notebook", "claim", "needs"]])
     write_page(run.out / "index.html", _index(run, found, claims, best, sentence))
-    write_pages(run, published(found))
+    write_pages(run, found)
