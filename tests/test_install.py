@@ -49,7 +49,7 @@ def built(tmp_path_factory):
     """A copy of the source that also holds a user's own files, with an sdist and the wheel made from that."""
     source = tmp_path_factory.mktemp("source")
     for name in ("src", "notebooks", "data"):
-        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("raw", "__pycache__"))
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("raw", "__pycache__", ".*"))
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source)
     for name in PRIVATE:
